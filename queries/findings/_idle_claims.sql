@@ -25,7 +25,8 @@ UNION ALL
 -- A graph whose work was not recorded may have run until the next work that was.
 SELECT e.run, e.trace_id, e.pid, NULL, 'unknown', e.end_ns, coalesce(g.start_ns, 1::BIGINT << 62)
 FROM empty_graphs e
-ASOF LEFT JOIN gaps g ON g.run = e.run AND g.trace_id = e.trace_id AND g.pid = e.pid AND g.start_ns >= e.end_ns
+ASOF LEFT JOIN (FROM gaps SEMI JOIN empty_graphs USING (run, trace_id)) g
+  ON g.run = e.run AND g.trace_id = e.trace_id AND g.pid = e.pid AND g.start_ns >= e.end_ns
 UNION ALL
 SELECT run, trace_id, pid, NULL, 'idle_ends', unnest([window_start_ns, gpu_start_ns + gpu_span_ns]),
   unnest([gpu_start_ns, window_end_ns])

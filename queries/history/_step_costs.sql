@@ -33,7 +33,7 @@ counted AS (
   WHERE by_launch
   UNION ALL
   SELECT w.*, 'kernel', c.phase, c.is_main, c.steps
-  FROM work w
+  FROM (FROM work SEMI JOIN (FROM central WHERE NOT by_launch) USING (run, trace_id)) w
   ASOF JOIN (FROM central WHERE NOT by_launch) c
     ON c.run = w.run AND c.trace_id = w.trace_id AND c.pid IS NOT DISTINCT FROM w.pid
       AND w.start_ns >= c.window_start_ns

@@ -24,8 +24,10 @@ launched AS (
   SELECT run, trace_id, pid, step, count(*) FILTER (kind = 'kernel') AS kernels, sum(added_ns) AS busy_ns,
     min(start_ns) AS first_ns, max(end_ns) AS last_ns, count(DISTINCT coalesce(device, -1)) AS devices
   FROM (
-    SELECT *, beyond(start_ns, end_ns,
-      _reached(end_ns, (run, trace_id, pid, step, device), start_ns, event_id)) AS added_ns
+    -- max, not lag: a long kernel can outlast several later ones.
+    SELECT *, beyond(start_ns, end_ns, max(end_ns) OVER (
+      PARTITION BY run, trace_id, pid, step, device ORDER BY start_ns ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    )) AS added_ns
     FROM gpu_work
   )
   GROUP BY run, trace_id, pid, step

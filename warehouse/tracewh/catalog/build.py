@@ -8,6 +8,7 @@ import duckdb
 
 from tracewh import versions
 from tracewh.catalog import separable, storage_sql
+from tracewh.catalog.demand import note_demand
 from tracewh.catalog.model import OWN_TOPIC, Catalog, Column, Relation
 from tracewh.catalog.parse import PASSED_ON, statement_of
 from tracewh.catalog.storage_sql import identifier, literal
@@ -46,6 +47,8 @@ def build_database(catalog: Catalog, names: Collection[str]) -> None:
                     raise TracewhError(fault) from None
                 catalog.left_out.append(fault)
                 del catalog.relations[name]
+        if "_manifest" in names:  # not for a user's views
+            note_demand(connection, catalog)
         builder.record_versions()  # without the user's summaries that could not be stored
         connection.execute("USE memory; DETACH warehouse")
 

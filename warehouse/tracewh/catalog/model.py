@@ -48,6 +48,8 @@ class Relation(msgspec.Struct, kw_only=True):
     columns: list[Column] = []
     parameters: list[str] = []
     depends_on: list[str] = []
+    demanded: list[str] = []
+    """Those of its columns that the built-in summaries read."""
     storage: Storage = "none"
     version: str = ""
 

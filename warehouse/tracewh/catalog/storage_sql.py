@@ -8,7 +8,7 @@ name, so a filter on `run` spares those of other runs.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tracewh.catalog.model import Column, Relation
@@ -43,7 +43,9 @@ def text_list(texts: Iterable[str]) -> str:
 
 
 def file_list(files: Iterable[Path]) -> str:
-    return text_list(map(unglobbed, files))
+    """At least one. As one text, which is parsed far faster than a list of many."""
+    joined = literal("\\".join(map(unglobbed, files)))
+    return f"string_split({joined}, '\\')"
 
 
 def no_rows(columns: Iterable[Column]) -> str:
@@ -109,7 +111,7 @@ def read_files(relation: Relation, files: str, *options: str) -> str:
 
 
 def table_sql(relation: Relation) -> str:
-    typed = [f"f.{identifier(c.name)}::{c.type} AS {identifier(c.name)}" for c in relation.stored_columns]
+    typed = _typed(relation)
     if relation.storage == "log":
         return f"SELECT {', '.join(typed)} FROM {read_files(relation, _files(relation, LOG_FOLDER + '/*.parquet'))} f"
     pattern = f"{TRACES_FOLDER}/*/*" if relation.is_of_events else f"{BATCHES_FOLDER}/*"
@@ -127,6 +129,25 @@ def table_sql(relation: Relation) -> str:
     if not relation.is_run_summary:
         return query
     return f"FROM ({query} UNION ALL BY NAME {_runs_without(relation)}) ORDER BY run, {relation.order}".rstrip(", ")
+
+
+def listed_rows(relation: Relation, files: Sequence[Path]) -> str:
+    """The same rows, for a manifest that stays as it is and has these files, in order. It compares no text."""
+    if not files:
+        return no_rows(relation.columns)
+    wanted = has_file(relation) + (" AND NOT is_pruned" if relation.is_of_events else "")
+    places = (
+        f"SELECT run, trace_id, gen, dense_rank() OVER (ORDER BY {folder_of(relation)}) - 1 AS place "
+        f"FROM _manifest WHERE {wanted}"
+    )
+    same = "m.place = f.file_index::BIGINT" + (" AND m.gen = f._gen" if relation.is_batched else "")
+    cells = ", ".join([*(f"m.{key}" for key in relation.keys), *_typed(relation)])
+    joined = f"{read_files(relation, file_list(files))} f JOIN ({places}) m ON {same}"
+    return f"SELECT {select_list(relation)} FROM (SELECT {cells} FROM {joined})"
+
+
+def _typed(relation: Relation) -> list[str]:
+    return [f"f.{identifier(c.name)}::{c.type} AS {identifier(c.name)}" for c in relation.stored_columns]
 
 
 def _files(relation: Relation, pattern: str) -> str:

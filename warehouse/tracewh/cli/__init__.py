@@ -68,6 +68,9 @@ def main() -> None:
 
 
 def _run() -> None:
+    # Typer would take longer to prepare all commands than some take to run.
+    named = [info for info in app.registered_commands if info.callback and [info.callback.__name__] == sys.argv[1:2]]
+    app.registered_commands = named or app.registered_commands
     try:
         # A query that begins with a comment is no option.
         app(

@@ -26,12 +26,17 @@ def tune_memory() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     if is_address_space_limited():  # glibc reserves 64 MB for each thread, which such a limit counts
-        import ctypes
-
         os.environ.setdefault("MALLOC_ARENA_MAX", "1")
         os.environ.setdefault("OMP_NUM_THREADS", "2")
-        with suppress(AttributeError):
-            ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+        share_one_arena()
+
+
+def share_one_arena() -> None:
+    """Else glibc keeps what each thread has freed for that thread, which is two fifths of an ingest's peak."""
+    import ctypes
+
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 
 
 def end_on_signals() -> None:

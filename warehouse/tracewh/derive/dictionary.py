@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+
+from tracewh.ingestors.base.encoded import texts_at
 
 NO_CODE = -1
 
@@ -37,9 +38,11 @@ class Dictionary:
 
 def decode(codes: np.ndarray, values: Callable[[int], str | None]) -> pa.Array:
     """A dictionary-encoded column that holds only the values that it uses."""
-    used = pa.array(codes, mask=codes == NO_CODE).dictionary_encode()
-    texts = pa.array([values(code) for code in used.dictionary.to_pylist()], pa.string()).dictionary_encode()
-    return pa.DictionaryArray.from_arrays(pc.take(texts.indices, used.indices), texts.dictionary)
+    shifted = codes.astype(np.intp) + 1
+    used = np.flatnonzero(counts := np.bincount(shifted, minlength=1)[1:])
+    positions = np.full(len(counts) + 1, NO_CODE)
+    positions[used + 1] = np.arange(len(used))
+    return texts_at(map(values, used.tolist()), positions.take(shifted))
 
 
 @functools.lru_cache(maxsize=1 << 14)

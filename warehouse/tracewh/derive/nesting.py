@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from tracewh import native
 from tracewh.derive.timeline import KIND, NONE, Timeline
 
 BACKWARD = re.compile(r"^autograd::engine::evaluate_function|Backward\w*(?:$|,)")
@@ -31,6 +32,10 @@ def nest(timeline: Timeline) -> None:
 def containers(thread: np.ndarray, end: np.ndarray) -> np.ndarray:
     """For ranges sorted by thread, start and falling end: the position of the innermost around each."""
     parent = np.arange(-1, len(end) - 1)
+    if library := native.library():
+        given = [np.ascontiguousarray(column, np.int64) for column in (thread, end)]
+        library.find_containers(*native.arguments(len(end), *given, parent))
+        return parent
     parent[1:][thread[1:] != thread[:-1]] = NONE
     unsettled = np.flatnonzero((parent >= 0) & (end[parent] < end))
     for _ in range(VECTOR_ROUNDS):

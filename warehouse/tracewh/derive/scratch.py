@@ -18,7 +18,7 @@ import numpy as np
 import pyarrow as pa
 
 WINDOW_ROWS = 600_000
-SPOOL_BYTES = 96 << 20
+SPOOL_BYTES = 24 << 20
 GROUP_BYTES = 24 << 20
 Test = Callable[[slice], np.ndarray]
 

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from tracewh.derive.classes import KernelRules
 from tracewh.derive.dictionary import NO_CODE, Dictionary
 from tracewh.derive.scratch import Columns, Spool
+from tracewh.ingestors.base import encoded
 from tracewh.ingestors.base.facts import ALLOCATION, COLLECTIVE, GPU_WORK_KINDS, HOST_KINDS, KERNEL, KINDS, SHAPE, SYNC
 from tracewh.limits import MAX_TIME_NS
 
@@ -41,7 +42,6 @@ NUMBERS = {
 }
 IN_NUMBERS = ("kind", "name", "tid", "device")
 """The facts that `events` gets from `columns` as they were given. It keeps all the others too."""
-ENCODED_TEXT = pa.dictionary(pa.int32(), pa.string())
 GPU_DETAILS = {*KERNEL, "stream", "op_name", "transfer_kind", "direction", "host_memory", "bytes"}
 
 
@@ -207,7 +207,7 @@ def _as_kept(name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
         return plain(column)
     if column.type == pa.string():
         return column.dictionary_encode()
-    return column.cast(ENCODED_TEXT) if pa.types.is_dictionary(column.type) else column
+    return column.cast(encoded.TEXT) if pa.types.is_dictionary(column.type) else column
 
 
 def _integers(batch: pa.Table, name: str, absent: int, wanted: pa.DataType | None = None) -> np.ndarray:

@@ -12,9 +12,10 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from tracewh.errors import RefusedError
@@ -23,6 +24,7 @@ from tracewh.sources.json_array import Mapper
 T = TypeVar("T")
 DIED = "the process that was reading it died, perhaps for lack of memory"
 AHEAD_PER_PROCESS = 3
+MOST_THREADS = 4
 
 
 @contextmanager
@@ -32,18 +34,37 @@ def mapper(processes: int) -> Iterator[Mapper]:
         yield map
         return
     with _pool(processes) as executor:
-
-        def spread(function: Callable[[Any], T], items: Iterable[Any], /) -> Iterator[T]:
-            futures = (_submit(executor, function, item) for item in items)
-            pending = deque(itertools.islice(futures, processes * AHEAD_PER_PROCESS))
-            while pending:
-                pending.extend(itertools.islice(futures, 1))
-                yield pending.popleft().result()
-
         try:
-            yield spread
+            yield partial(_spread, executor, processes * AHEAD_PER_PROCESS)
         except BrokenProcessPool:
             raise RefusedError(DIED) from None
+
+
+@contextmanager
+def thread_mapper(cores: int) -> Iterator[Mapper]:
+    """The same in threads, which spares sending the results. The interpreter's lock leaves no work for many."""
+    if cores < 2:
+        yield map
+        return
+    with threads(count := min(cores, MOST_THREADS)) as executor:
+        yield partial(_spread, executor, count + 1)
+
+
+@contextmanager
+def threads(count: int) -> Iterator[Executor]:
+    executor = ThreadPoolExecutor(count)
+    try:
+        yield executor
+    finally:
+        executor.shutdown(wait=False, cancel_futures=True)
+
+
+def _spread(executor: Executor, ahead: int, function: Callable[[Any], T], items: Iterable[Any], /) -> Iterator[T]:
+    futures = (_submit(executor, function, item) for item in items)
+    pending = deque(itertools.islice(futures, ahead))
+    while pending:
+        pending.extend(itertools.islice(futures, 1))
+        yield pending.popleft().result()
 
 
 def run_all(
@@ -97,7 +118,7 @@ def _pool(processes: int) -> Iterator[ProcessPoolExecutor]:
         executor.shutdown(cancel_futures=True)
 
 
-def _submit(executor: ProcessPoolExecutor, function: Callable[..., T], *arguments: Any) -> Future[T]:
+def _submit(executor: Executor, function: Callable[..., T], *arguments: Any) -> Future[T]:
     with warnings.catch_warnings():
         # Arrow's threads are safe across a fork, and workers never use DuckDB's.
         warnings.filterwarnings("ignore", ".*multi-threaded.*fork", DeprecationWarning)

@@ -7,6 +7,7 @@ import pickle
 import tempfile
 import traceback
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -63,9 +64,9 @@ def load_settings(stage: Path) -> Settings:
     return pickle.loads((stage / "settings").read_bytes())
 
 
-def run_job(stage: Path, job: Job, processes: int) -> Outcome:
+def run_job(stage: Path, job: Job, cores: int) -> Outcome:
     try:
-        return stage_capture(stage, load_settings(stage), job, processes)
+        return stage_capture(stage, load_settings(stage), job, cores)
     except RefusedError as error:
         return Outcome(error=error)
     except OSError as error:
@@ -83,23 +84,57 @@ def _last_place_of_ours(error: Exception) -> str:
     return f"{Path(last.filename).relative_to(package)}:{last.lineno}"
 
 
-def stage_capture(stage: Path, settings: Settings, job: Job, processes: int) -> Outcome:
-    with tempfile.TemporaryDirectory(dir=stage) as scratch:
-        sources = [Source(file, Path(scratch), settings.partial_sizes) for file in job.files]
+def stage_capture(stage: Path, settings: Settings, job: Job, cores: int) -> Outcome:
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=stage)))
+        hasher = stack.enter_context(pool.threads(1)) if cores > 1 else None
+        sources = [Source(file, scratch, settings.partial_sizes, hasher) for file in job.files]
         ingestor = ingestors.registry()[job.ingestor] if job.ingestor else ingestors.identify(sources[0])
-        outcome = Outcome(_origin(job, sources), prefixes=frozenset().union(*(s.loaded.prefixes for s in sources)))
-        if not settings.wants(outcome.origin.digest):
-            return outcome
-        with pool.mapper(processes) as mapper:
-            items = _marked_if_cut(ingestor.read(Capture(sources, Path(scratch), mapper)), sources)
-            for derived in settings.workshop.derived(items, settings.options.derive, Path(scratch)):
-                _stage_trace(settings, job, sources, outcome, derived, min(processes, 2))
-        if any(source.has_changed() for source in sources):
-            raise RefusedError("it is still being written; ingest it again when it is complete")
-        if not outcome.traces:
-            raise NotAProfileError("it holds no trace")
-        _finish(outcome, sources)
-    return outcome
+        outcome = _Unfolding(settings, job, sources)
+        with suppress(_UnwantedError), pool.mapper(cores) as mapper, pool.thread_mapper(cores) as thread_mapper:
+            outcome.stop_if_unwanted()
+            items = _marked_if_cut(ingestor.read(Capture(sources, scratch, mapper, thread_mapper)), sources)
+            for derived in settings.workshop.derived(outcome.while_wanted(items), settings.options.derive, scratch):
+                outcome.stop_if_unwanted(waits=True)
+                _stage_trace(settings, job, sources, outcome.known, derived, min(cores, 2))
+            if any(source.has_changed() for source in sources):
+                raise RefusedError("it is still being written; ingest it again when it is complete")
+            if not outcome.known.traces:
+                raise NotAProfileError("it holds no trace")
+            _finish(outcome.known, sources)
+        return outcome.known
+
+
+class _UnwantedError(Exception):
+    pass
+
+
+class _Unfolding:
+    """A large capture is hashed while it is read, so only then does it turn out whether it is wanted."""
+
+    def __init__(self, settings: Settings, job: Job, sources: list[Source]) -> None:
+        self._settings, self._job, self._sources = settings, job, sources
+        self._is_wanted = False
+
+    @functools.cached_property
+    def known(self) -> Outcome:
+        prefixes = (source.loaded.hashed.result().prefixes for source in self._sources)
+        return Outcome(_origin(self._job, self._sources), prefixes=frozenset().union(*prefixes))
+
+    def stop_if_unwanted(self, waits: bool = False) -> None:
+        if not self._is_wanted and (waits or all(source.loaded.hashed.done() for source in self._sources)):
+            if not self._settings.wants(self.known.origin.digest):
+                raise _UnwantedError
+            self._is_wanted = True
+
+    def while_wanted(self, items: Iterable[Item]) -> Iterator[Item]:
+        try:
+            for item in items:
+                self.stop_if_unwanted()
+                yield item
+        except RefusedError:
+            self.stop_if_unwanted(waits=True)
+            raise
 
 
 def _stage_trace(

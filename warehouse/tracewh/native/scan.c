@@ -8,6 +8,7 @@
 enum { PH, CAT, NAME, PID, TID, TS, DUR, ARGS_END, FIRST_KEY };
 enum { EVENTS, OTHERS, FLOWS, TOKENS };
 enum { ABSENT = -1, MOST_DEPTH = 24, MOST_DIGITS = 18, KEY_SLOTS = 128 };
+#define ONES UINT64_C(0x0101010101010101)
 #define MOST_MICROSECONDS 4000000000000000
 
 typedef struct {
@@ -26,14 +27,30 @@ typedef struct {
 
 #define IS(text, word) ((text).length == sizeof(word) - 1 && !memcmp((text).start, word, sizeof(word) - 1))
 
-static inline bool is_space(uint8_t c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
+static inline bool is_space(uint8_t c) { return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t'); }
 static inline bool is_digit(uint8_t c) { return (uint8_t)(c - '0') < 10; }
 static inline uint8_t peek(Scanner *s) { return s->at < s->end ? *s->at : 0; }
 
 static inline uint8_t next(Scanner *s) {
-    while (s->at < s->end && is_space(*s->at)) s->at++;
+    const uint8_t *at = s->at;
+    while (at < s->end && is_space(*at)) at++;
+    s->at = at;
     return peek(s);
 }
+
+/* Eight bytes, the first of them lowest. */
+static inline uint64_t word_at(const uint8_t *at) {
+    uint64_t word;
+    memcpy(&word, at, 8);
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    word = __builtin_bswap64(word);
+#endif
+    return word;
+}
+
+/* The top bit of each byte that is below the bound. Only the lowest of them is sure. */
+static inline uint64_t below(uint64_t word, uint8_t bound) { return (word - ONES * bound) & ~word & ONES * 128; }
+static inline int first_of(uint64_t marks) { return __builtin_ctzll(marks) >> 3; }
 
 static inline bool take(Scanner *s, uint8_t c) { return next(s) == c ? s->at++, true : false; }
 
@@ -47,20 +64,21 @@ static bool skip_escape(Scanner *s) {
     return true;
 }
 
-/* Eight bytes at a time, while none is a quote, a backslash or a control character. */
+/* Up to a quote, a backslash or a control character, or nearly to the end. */
 static inline void skip_plain(Scanner *s) {
-    const uint64_t ones = 0x0101010101010101u;
-    for (uint64_t word; s->end - s->at >= 8; s->at += 8) {
-        memcpy(&word, s->at, 8);
-        uint64_t low = ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones) | (word - ones * 32);
-        if (low & ~word & ones * 128) return;
+    const uint8_t *at = s->at;
+    for (; s->end - at >= 8; at += 8) {
+        uint64_t word = word_at(at), marks = below(word ^ ONES * '"', 1) | below(word ^ ONES * '\\', 1) | below(word, 32);
+        if (marks) {
+            at += first_of(marks);
+            break;
+        }
     }
+    s->at = at;
 }
 
-static bool skip_string(Scanner *s, bool may_escape) {
-    s->at++;
-    skip_plain(s);
-    while (s->at < s->end) {
+static inline bool skip_string(Scanner *s, bool may_escape) {
+    for (s->at++; skip_plain(s), s->at < s->end;) {
         uint8_t c = *s->at++;
         if (c == '"') return true;
         if (c < 32 || (c == '\\' && !(may_escape && skip_escape(s)))) return false;
@@ -69,12 +87,13 @@ static bool skip_string(Scanner *s, bool may_escape) {
 }
 
 static inline bool skip_digits(Scanner *s) {
-    const uint8_t *from = s->at;
-    while (is_digit(peek(s))) s->at++;
-    return s->at > from;
+    const uint8_t *from = s->at, *at = from;
+    while (at < s->end && is_digit(*at)) at++;
+    s->at = at;
+    return at > from;
 }
 
-static bool skip_number(Scanner *s) {
+static inline bool skip_number(Scanner *s) {
     if (peek(s) == '-') s->at++;
     if (peek(s) == '0') s->at++;
     else if (!skip_digits(s)) return false;
@@ -90,7 +109,7 @@ static bool skip_word(Scanner *s, const char *word) {
     return s->end - s->at >= length && !memcmp(s->at, word, (size_t)length) ? s->at += length, true : false;
 }
 
-static bool read_key(Scanner *s, Text *key, bool may_escape) {
+static inline bool read_key(Scanner *s, Text *key, bool may_escape) {
     if (next(s) != '"') return false;
     key->start = s->at + 1;
     if (!skip_string(s, may_escape)) return false;
@@ -112,10 +131,10 @@ static bool skip_value(Scanner *s, int depth) {
     return take(s, c + 2);
 }
 
-static bool read_value(Scanner *s, Text *value) {
-    next(s);
+static inline bool read_value(Scanner *s, Text *value) {
+    uint8_t c = next(s);
     value->start = s->at;
-    bool is_valid = skip_value(s, 0);
+    bool is_valid = c == '"' ? skip_string(s, true) : is_digit(c) ? skip_number(s) : skip_value(s, 0);
     value->length = s->at - value->start;
     return is_valid;
 }
@@ -130,14 +149,12 @@ static int64_t plain_integer(const uint8_t *digits, int64_t length) {
     return number;
 }
 
-static uint64_t hash_of(Text text) {
+static inline uint64_t hash_of(Text text) {
     uint64_t hash = (uint64_t)text.length, word = 0;
-    int64_t i = 0;
-    for (; i + 8 <= text.length; i += 8) {
-        memcpy(&word, text.start + i, 8);
-        hash = (hash ^ word ^ hash >> 29) * 0x9E3779B97F4A7C15u;
-    }
-    for (word = 0; i < text.length; i++) word = word << 8 | text.start[i];
+    for (int64_t i = 0; i + 8 < text.length; i += 8)
+        hash = (hash ^ word_at(text.start + i) ^ hash >> 29) * 0x9E3779B97F4A7C15u;
+    if (text.length >= 8) word = word_at(text.start + text.length - 8);
+    else for (int64_t i = 0; i < text.length; i++) word = word << 8 | text.start[i];
     return ((hash ^ word ^ hash >> 29) * 0x9E3779B97F4A7C15u) >> 32;
 }
 
@@ -199,7 +216,12 @@ static bool read_args(Scanner *s, Text *args, int64_t *row) {
 static bool copy_args(Scanner *s, Text args) {
     uint8_t *out = s->args + s->args_length;
     for (const uint8_t *at = args.start, *end = at + args.length; args.length && at < end;) {
-        if (*at >= ' ') {
+        if (end - at >= 8 && *at >= ' ') { /* the copy is never ahead of the text, so it has room for all eight */
+            uint64_t marks = below(word_at(at), ' ');
+            int plain = marks ? first_of(marks) : 8;
+            memcpy(out, at, 8);
+            out += plain, at += plain;
+        } else if (*at >= ' ') {
             *out++ = *at++;
         } else if (*at++ == '\n') {
             int64_t spaces = 0;

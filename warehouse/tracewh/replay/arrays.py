@@ -70,7 +70,11 @@ def medians(group: np.ndarray, values: np.ndarray, groups: int, default: int) ->
 
 
 def at(values: np.ndarray, positions: np.ndarray, absent: int) -> np.ndarray:
-    return np.where(positions >= 0, values[positions], absent) if len(values) else np.full(len(positions), absent)
+    if not len(values):
+        return np.full(len(positions), absent)
+    found = values.take(positions).astype(np.result_type(values, absent), copy=False)
+    found[positions < 0] = absent
+    return found
 
 
 def largest_of(group: np.ndarray, values: np.ndarray) -> np.ndarray:

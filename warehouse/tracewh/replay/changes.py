@@ -98,14 +98,17 @@ class Scenario:
         return 0 if is_slow.all() else int(is_slow.sum())
 
     def outcome(self) -> Outcome:
-        model, lag = self._model, self._lag.copy()
+        """After this, the scenario is used up."""
+        model, lag = self._model, self._lag
+        del self._lag
         lag[self._on_host] += np.rint((self._host_factor - 1) * model.strict[self._on_host]).astype(np.int64)
         edges = np.flatnonzero(((model.kind == Edge.WORK) | (model.kind == Edge.TRANSFER)) & (lag != DROPPED))
         change = np.where(model.device.start >= 0, (self._work_factor - 1) * model.device.own_ns, 0)
         lag[edges] += np.rint(change).astype(np.int64)[model.subject[edges]]
         wide = model.replay(lag)
         is_possible = model.kind == Edge.POSSIBLE_WAIT
-        narrow = model.replay(np.where(is_possible, DROPPED, lag)) if is_possible.any() else wide
+        lag[is_possible] = DROPPED
+        narrow = model.replay(lag) if is_possible.any() else wide
         ends = model.typical_ns(narrow.time), model.typical_ns(wide.time)
         return Outcome(np.minimum(*ends), np.maximum(*ends), wide)
 

@@ -58,6 +58,11 @@ class Device:
     def __len__(self) -> int:
         return len(self.start)
 
+    def finish(self) -> None:
+        """Free what only the making of the graph needs."""
+        del self.end, self.starts, self.ends, self.step, self.stream, self.before, self.ready, self.gap
+        del self.issued, self.by_issue, self._by_end, self._graph
+
     def streams_of(self, process: np.ndarray) -> Iterator[np.ndarray]:
         """Each of these processes' busiest stream, then its next busiest, and so on."""
         order = np.lexsort((-np.bincount(self.stream), self.stream_process))

@@ -55,13 +55,13 @@ class Graph:
         is_real = (source >= 0) & (target >= 0)
         types = (np.int32, np.int32, np.int64, np.int8, np.int32)
         for parts, values, dtype in zip(self._edges.values(), (source, target, lag, int(kind), subject), types):
-            parts.append(np.broadcast_to(values, source.shape)[is_real].astype(dtype))
+            parts.append(np.broadcast_to(values, source.shape)[is_real].astype(dtype, copy=False))
 
-    def recorded(self) -> tuple[np.ndarray, np.ndarray]:
+    def take_points(self) -> tuple[np.ndarray, np.ndarray]:
         """Each point's process and time."""
-        return np.concatenate([p for p, _ in self._points]).astype(np.int32), np.concatenate(
-            [t for _, t in self._points]
-        )
+        processes, times = zip(*self._points)
+        self._points = []
+        return np.concatenate(processes, dtype=np.int32), np.concatenate(times)
 
     def take_edges(self) -> dict[str, np.ndarray]:
         return {name: np.concatenate(self._edges.pop(name)) for name in list(self._edges)}

@@ -36,7 +36,11 @@ class Host:
         self._link_gaps(recording.processes)
 
     def __len__(self) -> int:
-        return len(self.start)
+        return len(self.lane)
+
+    def finish(self) -> None:
+        """Free what only the making of the graph needs."""
+        del self.start, self.end, self.starts, self.ends, self.flags, self._by_lane, self._graph
 
     def call_of(self, process: np.ndarray, event_id: np.ndarray) -> np.ndarray:
         return at(self._outermost, self._find(process, event_id), NONE)

@@ -22,6 +22,8 @@ from tracewh.replay.sweep import DROPPED
 
 BOUNDS = ("compute", "communication", "copy", "host", "latency", "unexplained")
 HOST, LATENCY, UNEXPLAINED = (BOUNDS.index(name) for name in ("host", "latency", "unexplained"))
+BOUND_OF_EDGE = np.array([HOST if kind in (Edge.GAP, Edge.CALL, Edge.STAGING) else LATENCY for kind in Edge], np.int8)
+POINTS_AT_ONCE = 1 << 15
 
 
 class Replay(NamedTuple):
@@ -50,7 +52,9 @@ class Model:
         blocking.link_calls(recording, graph, self.host, self.device)
         self._window_ends = self._link_windows(graph, origins)
         recording.calls = recording.work = {}
-        self.process, self.time = graph.recorded()
+        self.host.finish()
+        self.device.finish()
+        self.process, self.time = graph.take_points()
         self._sort_edges(graph.take_edges())
         self._anchor()
 
@@ -86,8 +90,9 @@ class Model:
 
     def shares_pct(self, path: Path, time: np.ndarray) -> np.ndarray:
         """For each bound and run: its share of the typical steps."""
-        lengths = (np.where(path.bound == bound, path.end - path.start, 0) for bound in range(len(BOUNDS)))
-        return np.array([self._share_pct(np.bincount(path.window, ns, len(self._window_ends)), time) for ns in lengths])
+        cells = len(BOUNDS) * len(self._window_ends)
+        sums = np.bincount(path.window * len(BOUNDS) + path.bound, path.end - path.start, cells)
+        return np.array([self._share_pct(ns, time) for ns in sums.reshape(-1, len(BOUNDS)).T])
 
     def path(self, replay: Replay) -> Path:
         """A process's path stays its own: the wait in a collective is part of that."""
@@ -97,10 +102,8 @@ class Model:
         starts = self._window_starts(replay.time)
         window, edge, start, end = sweep.walk_back(self._window_ends, starts, self.source, winner, replay.time).T
         kind = at(self.kind, edge, Edge.ORDER)
-        bound = np.where(np.isin(kind, (Edge.GAP, Edge.CALL, Edge.STAGING)), HOST, LATENCY)
-        bound[(edge < 0) | ((at(self.rest, edge, 0) > LONGEST_USUAL_NS) & (end - start > LONGEST_USUAL_NS))] = (
-            UNEXPLAINED
-        )
+        bound = BOUND_OF_EDGE[kind]
+        bound[(edge < 0) | (at(self._is_unexplained, edge, False) & (end - start > LONGEST_USUAL_NS))] = UNEXPLAINED
         bound[kind == Edge.WORK] = self.device.activity[self.subject[edge[kind == Edge.WORK]]]
         return Path(window, edge, start, end, bound)
 
@@ -136,31 +139,35 @@ class Model:
 
     def _sort_edges(self, edges: dict[str, np.ndarray]) -> None:
         """What happened before the first window stays as it was. An edge that closes a circle is dropped."""
-        kept = np.flatnonzero(self.time[edges["target"]] >= 0)
+        kept = np.flatnonzero((self.time >= 0)[edges["target"]]).astype(np.int32)
         kept = kept[np.argsort(edges["target"][kept], kind="stable")]
         self.source, self.target, self.strict, self.kind, self.subject = (edges.pop(name)[kept] for name in list(edges))
         self._first = np.append(0, np.cumsum(np.bincount(self.target, minlength=len(self.time)))).astype(np.int32)
         self._order = sweep.in_order(self._first, self.source)
         place = np.empty_like(self._order)
-        place[self._order] = np.arange(len(place))
+        place[self._order] = np.arange(len(place), dtype=np.int32)
         self.strict[place[self.source] >= place[self.target]] = DROPPED
 
     def _anchor(self) -> None:
-        is_there = self.strict != DROPPED
-        room = self.time[self.target] - self.time[self.source]
+        self.lag, self._is_unexplained = np.empty_like(self.strict), np.zeros(len(self.strict), bool)
+        self.as_recorded = Replay(self.time, np.full(len(self.time), NONE, np.int32))
+        for low in range(0, len(self.time), POINTS_AT_ONCE):
+            self._anchor_points(self._first[low : low + POINTS_AT_ONCE + 1])
+
+    def _anchor_points(self, first: np.ndarray) -> None:
+        edges, counts = slice(first[0], first[-1]), np.diff(first)
+        strict, target = self.strict[edges], self.target[edges]
+        is_there, room = strict != DROPPED, self.time[target] - self.time[self.source[edges]]
         # Work that was done long before cannot explain a start, so a possible wait never wins.
-        slack = np.where(is_there & (self.kind != Edge.POSSIBLE_WAIT), room - self.strict, np.iinfo(np.int64).max)
-        reached = np.flatnonzero(np.diff(self._first))
-        least = np.minimum.reduceat(slack, self._first[reached]) if len(reached) else slack
-        tightest = np.flatnonzero((slack == np.repeat(least, np.diff(self._first)[reached])) & is_there)
-        won = tightest[begins(self.target[tightest])]
-        self.lag = np.where(is_there, np.minimum(self.strict, room), DROPPED)
-        self.rest = np.zeros(len(room), np.int64)
-        self.rest[won] = room[won] - self.lag[won]
-        self.lag += self.rest
-        winner = np.full(len(self.time), NONE, np.int32)
-        winner[self.target[won]] = won
-        self.as_recorded = Replay(self.time, winner)
+        slack = np.where(is_there & (self.kind[edges] != Edge.POSSIBLE_WAIT), room - strict, np.iinfo(np.int64).max)
+        reached = np.flatnonzero(counts)
+        least = np.minimum.reduceat(slack, first[reached] - first[0]) if len(reached) else slack
+        tightest = np.flatnonzero((slack == np.repeat(least, counts[reached])) & is_there)
+        won = tightest[begins(target[tightest])]
+        self.lag[edges] = np.where(is_there, np.minimum(strict, room), DROPPED)
+        self._is_unexplained[edges][won] = room[won] - self.lag[edges][won] > LONGEST_USUAL_NS
+        self.lag[edges][won] = room[won]
+        self.as_recorded.winner[target[won]] = won + first[0]
 
 
 def _is_slow(process: np.ndarray, walls: np.ndarray) -> np.ndarray:

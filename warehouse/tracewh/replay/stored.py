@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import duckdb
 import numpy as np
@@ -76,14 +77,16 @@ MENDS: dict[str, tuple[str, Callable[[Scenario], object]]] = {
 }
 
 
-def provide(connection: duckdb.DuckDBPyConnection) -> None:
-    """Fill `_stretches` and `_replayed_steps`, for the runs that the connection sees."""
+@contextmanager
+def provided(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """For the runs that the connection sees: fill `_replayed_steps`, and give it `_stretches` for a while."""
     model = Model(connection)
     path = model.path(model.as_recorded)
     connection.register("steps_after", _steps_after(model, path))
     connection.register("stretches", _stretches(model, path))
     del model, path
     connection.execute(sql("stored"))
+    yield
     connection.unregister("stretches")
 
 
@@ -92,8 +95,7 @@ def _steps_after(model: Model, path: Path) -> pa.Table:
     findings = sorted(MENDS.keys() & set(model.recording.fetch(query, [LEAST_COST_PCT])["finding"]))
     before_ns, gains, runs = model.typical_ns(model.time), {}, model.recording.runs
     for mend in dict.fromkeys(MENDS[finding][1] for finding in findings):
-        mend(scenario := Scenario(model))
-        gains[mend] = before_ns - scenario.outcome().middle_ns
+        gains[mend] = before_ns - _mended_ns(model, mend)
     return pa.table(
         {
             "run_number": np.tile(np.arange(runs), len(findings)),
@@ -104,6 +106,11 @@ def _steps_after(model: Model, path: Path) -> pa.Table:
             "unexplained_pct": np.tile(model.unexplained_pct(path), len(findings)),
         }
     )
+
+
+def _mended_ns(model: Model, mend: Callable[[Scenario], object]) -> np.ndarray:
+    mend(scenario := Scenario(model))
+    return scenario.outcome().middle_ns
 
 
 def _stretches(model: Model, path: Path) -> pa.Table:
@@ -121,7 +128,7 @@ def _stretches(model: Model, path: Path) -> pa.Table:
             "event_id": pa.array(event_id, mask=event_id == NONE),
             "start_ns": path.start,
             "duration_ns": path.end - path.start,
-            "bound": pa.DictionaryArray.from_arrays(path.bound.astype(np.int8), list(BOUNDS)),
+            "bound": pa.DictionaryArray.from_arrays(path.bound, list(BOUNDS)),
         }
     )
 

@@ -7,10 +7,12 @@ import mmap
 import os
 import re
 import tempfile
+from collections import deque
 from collections.abc import Collection, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from tracewh import limits
@@ -24,22 +26,34 @@ SEARCH_BYTES = 1 << 23
 
 
 @dataclass(frozen=True)
-class Loaded:
-    path: Path
+class Hashed:
     digest: str
-    size: int
-    cut_off: bool
     prefixes: frozenset[str]
     """The digests of the content's first bytes, at each of the lengths asked for."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    path: Path
+    size: int
+    cut_off: bool
+    hashed: Future[Hashed]
+
+    @property
+    def digest(self) -> str:
+        return self.hashed.result().digest
 
 
 class Source:
     """Reads no more than it is asked for: recognising a file from `head` costs 64 KiB."""
 
-    def __init__(self, file: File, scratch: Path, prefix_sizes: Collection[int] = ()) -> None:
+    def __init__(
+        self, file: File, scratch: Path, prefix_sizes: Collection[int] = (), hasher: Executor | None = None
+    ) -> None:
+        """With a `hasher`, the content can be read while its digest is still being worked out there."""
         self.file = file
         self.name = file.name
-        self._scratch = scratch
+        self._scratch, self._hasher = scratch, hasher
         self._prefix_sizes = sorted(prefix_sizes)
 
     @cached_property
@@ -109,17 +123,19 @@ class Source:
 
     @cached_property
     def loaded(self) -> Loaded:
-        content, digest = Content(self.file.path), _Digest(self._prefix_sizes)
+        content, digest, hashed = Content(self.file.path), _Digest(self._prefix_sizes), Future[Hashed]()
+        needs_cleaning = text.needs_cleaning(self.raw_head)
+        if self._hasher and not needs_cleaning:
+            path = self._save(content.blocks()) if self.file.compressed else self.file.path
+            return Loaded(path, path.stat().st_size, content.cut_off, self._hasher.submit(digest.of_file, path))
         blocks = digest.watch(content.blocks())
-        if text.needs_cleaning(self.raw_head):
-            path = self._save(text.clean(blocks, self.raw_head))
-        elif self.file.compressed:
-            path = self._save(blocks)
+        if needs_cleaning or self.file.compressed:
+            path = self._save(text.clean(blocks, self.raw_head) if needs_cleaning else blocks)
         else:
             path = self.file.path
-            for _ in blocks:
-                pass
-        return Loaded(path, digest.value(), digest.size, content.cut_off, frozenset(digest.prefixes))
+            deque(blocks, 0)
+        hashed.set_result(digest.result())
+        return Loaded(path, digest.size, content.cut_off, hashed)
 
     def _save(self, blocks: Iterator[bytes]) -> Path:
         with tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as copy:
@@ -144,8 +160,13 @@ class _Digest:
             self.size += len(block)
             yield block
 
-    def value(self) -> str:
-        return self._hash.hexdigest()[:DIGEST_CHARS]
+    def of_file(self, path: Path) -> Hashed:
+        with path.open("rb") as file:
+            deque(self.watch(iter(partial(file.read, SEARCH_BYTES), b"")), 0)
+        return self.result()
+
+    def result(self) -> Hashed:
+        return Hashed(self._hash.hexdigest()[:DIGEST_CHARS], frozenset(self.prefixes))
 
 
 @contextmanager

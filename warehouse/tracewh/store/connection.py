@@ -76,15 +76,19 @@ def name_files(connection: Connection, catalog: Catalog, relations: Iterable[Rel
 
     Returns the statements that did so.
     """
-    names = file_names(connection, relations)
-    paths = iter(locate([name for own in names.values() for name in own]))
     cells = ", ".join(f"{literal(name)}: {int(version)}" for name, version in versions.readers().items())
     statements = [f"SET VARIABLE _reader_versions = MAP {{{cells}}}::MAP(VARCHAR, INTEGER)"]
-    for relation, own in ((catalog.relations[name], own) for name, own in names.items()):
-        files = [next(paths) for _ in own] or [catalog.empty_warehouse / storage_sql.empty_file(relation)]
-        statements.append(_naming(relation, files))
+    for name, files in located_files(connection, relations, locate).items():
+        relation = catalog.relations[name]
+        statements.append(_naming(relation, files or [catalog.empty_warehouse / storage_sql.empty_file(relation)]))
     connection.execute(sql := ";".join(statements))
     return sql
+
+
+def located_files(connection: Connection, relations: Iterable[Relation], locate: Locate) -> dict[str, list[Path]]:
+    names = file_names(connection, relations)
+    paths = iter(locate([name for own in names.values() for name in own]))
+    return {relation: [next(paths) for _ in own] for relation, own in names.items()}
 
 
 def file_names(connection: Connection, relations: Iterable[Relation]) -> dict[str, list[str]]:
@@ -122,6 +126,4 @@ def records(connection: Connection, query: str, params: Sequence[Any] = ()) -> l
 
 
 def _naming(relation: Relation, files: Iterable[Path]) -> str:
-    # As one text, which is parsed far faster than a list of many.
-    joined = literal("\\".join(map(storage_sql.unglobbed, files)))
-    return f"SET VARIABLE {identifier(storage_sql.files_variable(relation))} = string_split({joined}, '\\')"
+    return f"SET VARIABLE {identifier(storage_sql.files_variable(relation))} = {storage_sql.file_list(files)}"

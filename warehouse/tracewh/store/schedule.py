@@ -26,7 +26,7 @@ def sources_among(plan: list[Relation], names: set[str]) -> dict[str, set[str]]:
 
 
 def compute_all(connections: list[Connection], sources: Mapping[str, set[str]], work: Work) -> None:
-    """A connection sees each finished table under the name of its view. A table goes when its last reader is done."""
+    """What most others wait for comes first. A table goes when its last reader is done."""
     order, idle = TopologicalSorter(sources), queue.SimpleQueue[Connection]()
     readers = {name: sum(name in own for own in sources.values()) for name in sources}
     for connection in connections:
@@ -35,8 +35,6 @@ def compute_all(connections: list[Connection], sources: Mapping[str, set[str]], 
     def run(name: str) -> str:
         connection = idle.get()
         try:
-            for source in map(identifier, sources[name]):
-                connection.execute(f"CREATE TEMP VIEW IF NOT EXISTS {source} AS FROM memory.{source}")
             work(connection, name)
         finally:
             idle.put(connection)
@@ -44,19 +42,31 @@ def compute_all(connections: list[Connection], sources: Mapping[str, set[str]], 
 
     order.prepare()
     running: set[Future[str]] = set()
+    ready, followers = list[str](), _longest_chains(sources)
     with ThreadPoolExecutor(len(connections)) as threads, connections[0].cursor() as cleaner:
         try:
             while order.is_active():
-                running |= {threads.submit(run, name) for name in order.get_ready()}
+                ready = sorted([*ready, *order.get_ready()], key=followers.__getitem__)
+                while ready and len(running) < len(connections):
+                    running.add(threads.submit(run, ready.pop()))
                 finished, running = wait(running, return_when=FIRST_COMPLETED)
                 for name in (future.result() for future in finished):
                     order.done(name)
                     for source in sources[name]:
                         readers[source] -= 1
                         if not readers[source]:
-                            cleaner.execute(f"DROP TABLE memory.{identifier(source)}")
+                            cleaner.execute(f"DROP TABLE IF EXISTS memory.{identifier(source)}")
         except BaseException:
             threads.shutdown(wait=False, cancel_futures=True)
             for connection in connections:
                 connection.interrupt()
             raise
+
+
+def _longest_chains(sources: Mapping[str, set[str]]) -> dict[str, int]:
+    """How many relations at most follow each, one after the other. Each is listed after its sources."""
+    followers = dict.fromkeys(sources, 0)
+    for name in reversed(list(sources)):
+        for source in sources[name]:
+            followers[source] = max(followers[source], followers[name] + 1)
+    return followers

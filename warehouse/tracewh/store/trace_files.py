@@ -149,7 +149,7 @@ def _open_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
         path,
         schema,
         compression="zstd",
-        compression_level=2,
+        compression_level=1,
         use_dictionary=[name for name in schema.names if name not in encodings and name != "args"],
         column_encoding=encodings,
         write_statistics=[name for name in schema.names if name in ("event_id", "kind", "start_ns", "step")],

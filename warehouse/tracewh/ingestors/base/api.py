@@ -8,6 +8,7 @@ says. Nesting, launches, operators, steps, classes, ids and short names are deri
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -94,6 +95,8 @@ class Capture:
     """A folder for temporary files, which is deleted afterwards."""
     map: Mapper
     """Like the built-in, but spread over processes if the capture is large."""
+    map_in_threads: Mapper = builtins.map
+    """The same in threads, for work that is mostly done outside the interpreter."""
 
     @property
     def source(self) -> Source:

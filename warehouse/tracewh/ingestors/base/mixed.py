@@ -107,7 +107,9 @@ def _excerpt(source: Source, data: bytes, passage: Passage) -> Source:
 
 def _items(part: Part, capture: Capture) -> Iterator[Item]:
     """With a scratch folder of its own, as an ingestor may give its files there fixed names."""
-    return part.ingestor.read(Capture([part.source], Path(tempfile.mkdtemp(dir=capture.scratch)), capture.map))
+    return part.ingestor.read(
+        replace(capture, sources=[part.source], scratch=Path(tempfile.mkdtemp(dir=capture.scratch)))
+    )
 
 
 def _try(part: Part, capture: Capture) -> tuple[int, RefusedError | None]:

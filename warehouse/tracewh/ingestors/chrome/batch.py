@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tracewh.ingestors.base.chrome_events import Record, as_dict
+from tracewh.ingestors.base.encoded import values_at
 from tracewh.ingestors.base.facts import TIMELINE
 from tracewh.ingestors.chrome.kinds import is_kind, matching
 from tracewh.ingestors.chrome.scanning import NONE, Values
@@ -57,7 +58,5 @@ class Batch:
 
     def spread(self, records: Sequence[Record], positions: np.ndarray) -> None:
         """Each row has the record at its position, or none."""
-        taken = pa.array(positions, mask=positions == NONE) if records else None
         for name in dict.fromkeys(name for record in records for name in record):
-            values = pa.array([record.get(name) for record in records], TIMELINE[name])
-            self.columns[name] = (values.dictionary_encode() if values.type == pa.string() else values).take(taken)
+            self.columns[name] = values_at([record.get(name) for record in records], TIMELINE[name], positions)

@@ -27,7 +27,7 @@ from tracewh.ingestors.base.json_columns import ABSENT
 from tracewh.ingestors.chrome import collectives, gpu_work, kinds, memory, recorded
 from tracewh.ingestors.chrome.batch import Batch
 from tracewh.ingestors.chrome.ranks import Ranks
-from tracewh.ingestors.chrome.scanning import PAIRED, Scanned, Values, of_events, scan
+from tracewh.ingestors.chrome.scanning import PAIRED, Scanned, Values, combinations, of_events, scan
 
 GPU_COUNTER_TRACK = re.compile(r"GPU ([0-9]{1,6}) Counters$")
 # Their pid is the device.
@@ -93,13 +93,8 @@ def _items(events: Scanned, ranks: Ranks) -> Iterator[Item]:
 
 def _kinds(values: dict[str, Values]) -> np.ndarray:
     """Thousands of events share a few combinations of phase, category and pid."""
-    fields, keys = [values[name] for name in ("ph", "cat", "pid")], np.zeros(len(values["ph"].codes), np.int64)
-    for own in fields:
-        codes, positions = own.distinct()
-        keys = keys * (len(codes) + 1) + positions.fill_null(len(codes)).to_numpy()
-    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    tracks = ([text(own.decoded(code)) for code in own.codes[first].tolist()] for own in fields)
-    return np.array(list(map(kinds.of_track, *tracks)), np.int32)[inverse]
+    tracks, inverse = combinations([values[name] for name in ("ph", "cat", "pid")], slice(None))
+    return np.array([kinds.of_track(*map(text, track)) for track in tracks], np.int32)[inverse]
 
 
 def _add_ranks(batch: Batch, ranks: Ranks) -> None:

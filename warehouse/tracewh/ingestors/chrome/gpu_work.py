@@ -13,7 +13,7 @@ from tracewh.ingestors.base.numbers import real
 from tracewh.ingestors.base.transfers import DIRECTIONS, HOST_MEMORY, describe_transfer
 from tracewh.ingestors.chrome.batch import Batch
 from tracewh.ingestors.chrome.kinds import ON_GPU, matching
-from tracewh.ingestors.chrome.scanning import NONE, Values
+from tracewh.ingestors.chrome.scanning import NONE, Values, combinations
 
 GRID_IN_WORK_ITEMS = r"^hip(?:Ext|Hcc)ModuleLaunchKernel$"
 # Their tid is a lane of the viewer or a thread of the host, and no stream.
@@ -55,7 +55,7 @@ def _add_launch_shapes(batch: Batch) -> None:
     for name, bound in (("grid", INT64), ("block", INT32)):
         codes, positions = values[name].where(is_shaped).distinct()
         sizes = [_sizes(name, values[name].decoded(code), bound) for code in codes]
-        batch.spread(sizes, positions.fill_null(NONE).to_numpy())
+        batch.spread(sizes, positions)
     batch.integers("registers", values["registers"].integers(INT32), is_kernel)
     batch.integers("graph_node_id", nodes := values["graph_node"].integers(), is_kernel & (nodes > 0))
     batch.put("reported_occupancy_pct", values["occupancy"].where(is_kernel).mapped(real, pa.float64()))
@@ -74,8 +74,8 @@ def _add_transfers(batch: Batch) -> None:
     if not is_transfer.any():
         return
     fields = [values[name] for name in ("name", "cat", "route")]
-    combinations, inverse = np.unique([field.codes[is_transfer] for field in fields], axis=1, return_inverse=True)
-    records = [_transfer(*map(Values.decoded, fields, codes)) for codes in combinations.T.tolist()]
+    distinct, inverse = combinations(fields, is_transfer)
+    records = [_transfer(*combination) for combination in distinct]
     positions, sizes = np.full(len(is_transfer), NONE), values["size"].integers()
     positions[is_transfer] = inverse
     is_vague = np.array([record.pop("is_vague") for record in records])[positions] & is_transfer

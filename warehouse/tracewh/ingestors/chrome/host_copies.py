@@ -34,7 +34,8 @@ class HostCopies:
         kinds = batch["kind"].chunk(0).indices.to_numpy()
         held = is_kind(kinds, "transfer") & matching(batch["name"].chunk(0), TO_HOST)
         others = is_kind(kinds, *GPU_WORK_KINDS) & ~held
-        for rank, device in set(zip(_numbers(batch, "rank", others), _numbers(batch, "device", others))):
+        ranks, devices = (_numbers(batch, name)[others] for name in ("rank", "device"))
+        for rank, device in set(zip(ranks.tolist(), devices.tolist())):
             self._gpus[rank].add(device)
         if not held.any():
             return batch
@@ -43,13 +44,11 @@ class HostCopies:
 
     def finish(self, header: Mapping[str, Any]) -> Iterator[Item]:
         for copies in self._held:
-            every = np.ones(len(copies), bool)
-            filed = _numbers(copies, "device", every)
-            ranks = _numbers(copies, "rank", every)
+            filed, ranks = _numbers(copies, "device"), _numbers(copies, "rank")
             devices = np.array([_device(d, self._gpus[rank] - {NONE}, header) for d, rank in zip(filed, ranks)])
             moved = devices != filed
             # Streams are numbered for each agent, so the CPU's number means nothing on the GPU.
-            streams = np.where(moved, NONE, _numbers(copies, "stream", every))
+            streams = np.where(moved, NONE, _numbers(copies, "stream"))
             yield Rows("timeline", _with_numbers(copies, device=devices, stream=streams))
             message = "ROCm filed a copy to the host under the CPU; it is counted on the only GPU in use"
             yield Note("info", "copy_device_inferred", message, int((moved & (devices != NONE)).sum()))
@@ -64,10 +63,8 @@ def _device(filed: int, gpus: set[int], header: Mapping[str, Any]) -> int:
     return min(gpus) if len(gpus) == 1 else NONE
 
 
-def _numbers(batch: pa.Table, name: str, rows: np.ndarray) -> list[int]:
-    if name not in batch.column_names:
-        return [NONE] * int(rows.sum())
-    return [NONE if number is None else number for number in batch[name].filter(rows).to_pylist()]
+def _numbers(batch: pa.Table, name: str) -> np.ndarray:
+    return batch[name].fill_null(NONE).to_numpy() if name in batch.column_names else np.full(len(batch), NONE)
 
 
 def _with_numbers(batch: pa.Table, **columns: np.ndarray) -> pa.Table:

@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from tracewh import native
 from tracewh.ingestors.base.chrome_events import DECODER, FLOWS, INT64, Event, integer
+from tracewh.ingestors.base.encoded import values_at
 from tracewh.ingestors.base.json_columns import ABSENT, compact_json, nanoseconds
 
 NONE = -1
@@ -78,22 +79,26 @@ class Values:
     def decoded(self, code: int) -> Any:
         return code if code >= 0 else None if code == NONE else _ANY.decode(self.tokens[-2 - code])
 
-    def distinct(self) -> tuple[list[int], pa.Array]:
+    def distinct(self) -> tuple[list[int], np.ndarray]:
         """The codes that are given, and each event's position among them."""
-        encoded = pa.array(self.codes, mask=~self.is_given).dictionary_encode()
-        return encoded.dictionary.to_pylist(), encoded.indices
+        positions = np.full(len(self.codes), NONE)
+        if not len(rows := np.flatnonzero(self.is_given)):
+            return [], positions
+        encoded = pa.array(self.codes[rows]).dictionary_encode()
+        positions[rows] = encoded.indices.to_numpy()
+        return encoded.dictionary.to_numpy().tolist(), positions
 
     def mapped(self, function: Callable[[Any], Any], kind: pa.DataType) -> pa.Array:
         """NULL where none is given. Text is dictionary-encoded."""
         codes, positions = self.distinct()
-        return _taken([function(self.decoded(code)) for code in codes], kind, positions)
+        return values_at([function(self.decoded(code)) for code in codes], kind, positions)
 
     def arrays(self) -> pa.Array:
         """Each array's text without spaces between its items. NULL for what is no array."""
         codes, positions = self.distinct()
         texts = (self.tokens[-2 - code] if code < 0 else b"" for code in codes)
         compact = [msgspec.json.format(text, indent=-1).decode() if text.startswith(b"[") else None for text in texts]
-        return _taken(compact, pa.string(), positions)
+        return values_at(compact, pa.string(), positions)
 
     def integers(self, bound: int = INT64) -> np.ndarray:
         """`NONE` unless it is a whole number from 0 up to the bound."""
@@ -101,6 +106,18 @@ class Values:
             odd = self.where(is_token).mapped(lambda value: integer(value, bound), pa.int64()).fill_null(NONE)
             return np.where(is_token, odd, np.where(self.codes <= bound - 1, self.codes, NONE))
         return np.where(self.codes <= bound - 1, self.codes, NONE)
+
+
+def combinations(fields: Sequence[Values], rows: np.ndarray | slice) -> tuple[list[tuple[Any, ...]], np.ndarray]:
+    """The distinct combinations of these rows' values, and each row's position among them."""
+    chosen = [Values(field.codes[rows], field.tokens) for field in fields]
+    keys = np.zeros(len(chosen[0].codes), np.int64)
+    for codes, positions in map(Values.distinct, chosen):
+        keys = keys * (len(codes) + 1) + positions + 1
+    distinct, inverse = Values(keys, []).distinct()
+    example = np.empty(len(distinct), np.int64)
+    example[inverse] = np.arange(len(keys))
+    return list(zip(*(map(field.decoded, field.codes[example].tolist()) for field in chosen))), inverse
 
 
 @dataclass
@@ -166,11 +183,6 @@ def _strings(data: np.ndarray, ends: np.ndarray) -> pa.Array:
     offsets = np.append(0, ends).astype(np.int32)
     buffers = np.packbits(np.diff(offsets) > 0, bitorder="little"), offsets, data[: offsets[-1]].tobytes()
     return pa.Array.from_buffers(pa.string(), len(ends), [pa.py_buffer(buffer) for buffer in buffers])
-
-
-def _taken(values: list[Any], kind: pa.DataType, positions: pa.Array) -> pa.Array:
-    array = pa.array(values, kind)
-    return (array.dictionary_encode() if kind == pa.string() else array).take(positions)
 
 
 class _Codes(dict[bytes, int]):
