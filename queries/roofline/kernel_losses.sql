@@ -12,9 +12,6 @@ WITH chained AS (
     SELECT run, trace_id, event_id, device, stream, start_ns,
       if(class = 'elementwise' AND duration_ns >= 20_000, blocks, NULL) AS grid
     FROM _kernels
-    -- This only spares other traces the sort.
-    SEMI JOIN (FROM kernel_summary WHERE class = 'elementwise' AND calls >= 3 AND coalesce(max_ns >= 20_000, true))
-      USING (run, trace_id)
     WHERE start_ns IS NOT NULL AND blocks IS NOT NULL
   )
   WINDOW queue AS (PARTITION BY run, trace_id, device, stream ORDER BY start_ns, event_id)

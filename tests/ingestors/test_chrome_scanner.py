@@ -2,22 +2,19 @@
 
 import gzip
 import json
-import os
-import shutil
-import subprocess
-import sys
 
 import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support import CORPUS, REPOSITORY, SAMPLES, needs_corpus
+from support import CORPUS, SAMPLES, needs_corpus
+from support.fuzzing import needs_helpers, share_taken
 from tracewh import native
 from tracewh.ingestors.base.chrome_events import text
 from tracewh.ingestors.chrome import scanning
 
-pytestmark = pytest.mark.skipif(not native.library(), reason="the helpers are not compiled")
+pytestmark = needs_helpers
 SCALARS = st.none() | st.integers(-5, 2**65) | st.text(max_size=6) | st.floats(allow_nan=False, allow_infinity=False)
 VALUES = st.recursive(
     SCALARS | st.booleans(),
@@ -78,13 +75,6 @@ def test_real_traces(name):
     assert agrees(events_of(min((CORPUS / "kineto" / name).glob("*.gz"))))
 
 
-@pytest.mark.skipif(not shutil.which("cc"), reason="no C compiler")
 def test_fuzzed_under_the_address_sanitizer(tmp_path):
     (tmp_path / "seed").write_bytes(events_of(SAMPLES / "pytorch/ddp/rank0.json")[:3000].rpartition(b"},")[0] + b"}]")
-    sources = [REPOSITORY / "tools/fuzz_scanner.c", native.HOME / "scan.c"]
-    flags = ["-O1", "-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-    if subprocess.run(["cc", *flags, "-o", tmp_path / "fuzz", *sources]).returncode:
-        pytest.skip("the compiler has no sanitizers")
-    rounds = os.environ.get("TRACEWH_FUZZ_ROUNDS", "20000")
-    done = subprocess.run([tmp_path / "fuzz", tmp_path / "seed", rounds], stdout=subprocess.PIPE, stderr=sys.stderr)
-    assert (done.returncode, 0 < int(done.stdout) < int(rounds)) == (0, True)
+    assert 0 < share_taken("fuzz_scanner.c", "scan.c", tmp_path / "seed") < 1

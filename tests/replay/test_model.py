@@ -8,6 +8,7 @@ import pytest
 import tracewh
 from samples import machine
 from support import command, ingested, rows
+from support.fuzzing import needs_helpers
 from support.jobs import kernel, launch, span, write_trace
 from tracewh import native
 from tracewh.replay import sweep
@@ -145,7 +146,7 @@ def test_the_command_refuses_what_the_model_cannot_explain(warehouse):
     assert "nothing that was recorded" in done.stderr
 
 
-@pytest.mark.skipif(not native.library(), reason="the helpers are not compiled")
+@needs_helpers
 def test_the_compiled_loops_are_the_python_ones(monkeypatch):
     random = np.random.default_rng(0)
     first = np.append(0, np.cumsum(random.integers(0, 4, 300))).astype(np.int32)

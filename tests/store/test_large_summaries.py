@@ -7,7 +7,8 @@ from samples.simulate import Job, write_job
 from support import SAMPLES
 from support.views import CATALOG
 from tracewh.catalog.storage_sql import comparable
-from tracewh.store import moments, summaries, workspace
+from tracewh.replay import model, stretches
+from tracewh.store import moments, summary_plan, workspace
 
 CHECKED = ("step_breakdown", "time_ledger", "findings", "trace_costs", "step_efficiency")
 
@@ -28,8 +29,12 @@ def differences(warehouse, names):
 
 @pytest.fixture
 def as_if_large(monkeypatch):
-    monkeypatch.setattr(summaries, "MANY_EVENTS", 0)
-    monkeypatch.setattr(summaries, "LARGE_FILE_EVENTS", 0)
+    monkeypatch.setattr(summary_plan, "MANY_EVENTS", 0)
+    monkeypatch.setattr(summary_plan, "LARGE_FILE_EVENTS", 0)
+    monkeypatch.setattr(summary_plan, "HUGE_EVENTS", 1000)
+    monkeypatch.setattr(stretches, "ROWS_AT_ONCE", 50)
+    monkeypatch.setattr(model, "MANY_EVENTS", 0)
+    monkeypatch.setattr(model, "POINTS_AT_ONCE", 100)
     monkeypatch.setattr(moments, "EDGES_AT_ONCE", 7)
 
 
@@ -37,6 +42,9 @@ def test_short_cuts_give_the_views_rows(as_if_large, tmp_path):
     warehouse = tracewh.open(tmp_path / "wh")
     assert warehouse.ingest(SAMPLES / "pytorch", SAMPLES / "nsight-systems", SAMPLES / "xla").ok
     assert differences(warehouse, CHECKED) == []
+    on_path = "SELECT trace_id, pid, step, sum(duration_ns) FROM critical_path GROUP BY ALL ORDER BY ALL"
+    walls = "SELECT trace_id, pid, step, wall_ns FROM step_summary WHERE wall_ns > 0 ORDER BY ALL"
+    assert warehouse.sql(on_path).fetchall() == warehouse.sql(walls).fetchall()
 
 
 def test_lanes_that_do_not_fit_on_one_axis_go_to_sql(as_if_large, monkeypatch, tmp_path):

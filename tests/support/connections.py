@@ -22,10 +22,10 @@ def _instance(database, process):
     return instance
 
 
-def connect(store, catalog, spill=None):
+def connect(store, catalog, spill=None, is_small=False):
     """A cursor has temporary tables and variables of its own. What writes summaries needs more, and starts afresh."""
     if spill:
-        return CONNECT(store, catalog, spill)
+        return CONNECT(store, catalog, spill, is_small)
     cursor = _instance(catalog.database, os.getpid()).cursor()
     cursor.execute(f"USE warehouse; SET VARIABLE tracewh_root = {literal(str(store.root))}")
     return cursor

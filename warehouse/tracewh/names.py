@@ -14,7 +14,7 @@ RANGE_SUFFIX = r"(?s), (?:(?:stashed )?seq|op_id|sizes|input_op_ids) ?=.*"
 
 
 def without_suffix(name: str) -> str:
-    return re.sub(RANGE_SUFFIX, "", name)
+    return re.sub(RANGE_SUFFIX, "", name) if "=" in name else name
 
 
 def short_digest(data: bytes | str) -> str:

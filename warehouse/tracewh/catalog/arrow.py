@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -23,22 +24,31 @@ TYPES = {
 
 
 def arrow_schema(columns: Iterable[Column]) -> pa.Schema:
-    return pa.schema([(column.name, TYPES[column.type]) for column in columns])
+    return _schema(tuple((column.name, column.type) for column in columns))
+
+
+@functools.cache
+def _schema(columns: tuple[tuple[str, str], ...]) -> pa.Schema:
+    return pa.schema([(name, TYPES[kind]) for name, kind in columns])
 
 
 def conform(columns: Mapping[str, Any], length: int, schema: pa.Schema) -> pa.Table:
     """The schema's columns, in its order and types. Those that are missing are NULL."""
-    arrays = [_as_type(columns.get(field.name), length, field.type) for field in schema]
-    return pa.table(arrays, names=schema.names)
+    names = schema.names
+    return pa.table([_as_type(columns.get(name), length, kind) for name, kind in zip(names, schema.types)], names=names)
 
 
 def _as_type(values: Any, length: int, wanted: pa.DataType) -> pa.Array:
-    if wanted == pa.json_():
+    if isinstance(wanted, pa.JsonType):
         return wanted.wrap_array(_as_type(values, length, pa.string()))
     if values is None:
         return pa.nulls(length, wanted)
     if not isinstance(values, pa.Array | pa.ChunkedArray):
         return pa.array(values, wanted)
     # Parquet stores text the same either way, and writes it faster from a dictionary.
-    encoded_text = pa.types.is_dictionary(values.type) and wanted == pa.string()
-    return values if encoded_text else values.cast(wanted)
+    given = values.type
+    return (
+        values
+        if given == wanted or (isinstance(given, pa.DictionaryType) and wanted == pa.string())
+        else values.cast(wanted)
+    )

@@ -50,6 +50,8 @@ def tracewh(
 
 def main() -> None:
     process.tune_memory()
+    if sys.argv[1:2] == ["ingest"]:  # a query may have many threads, which would wait for each other
+        process.share_one_arena()
     process.end_on_signals()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

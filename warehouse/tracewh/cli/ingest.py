@@ -13,7 +13,6 @@ import typer
 
 import tracewh
 from tracewh.cli.common import SchedulerOption, StepsOption, WarehouseOption, key_values, say
-from tracewh.cli.process import share_one_arena
 from tracewh.report.text import count_of, inert, shorten
 
 if TYPE_CHECKING:
@@ -46,7 +45,6 @@ def ingest(
     Example:
       tracewh ingest profiles/ --run nightly-42 --label commit=9f3c2e1
     """
-    share_one_arena()
     with _progress() as progress:
         report = tracewh.open(warehouse).ingest(
             paths,

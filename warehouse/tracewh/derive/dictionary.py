@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -36,13 +36,34 @@ class Dictionary:
         return list(self.codes)
 
 
+class Texts:
+    """The text of every code, for columns that may have very many of them."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        distinct = pa.array(list(texts), pa.string()).dictionary_encode()
+        self._places = np.append(distinct.indices.to_numpy(), NO_CODE)
+        self._texts = distinct.dictionary
+
+    def decode(self, codes: np.ndarray) -> pa.Array:
+        used, positions = _used(self._places.take(codes))
+        return pa.DictionaryArray.from_arrays(
+            pa.array(positions, mask=positions < 0), self._texts.take(used), safe=False
+        )
+
+
 def decode(codes: np.ndarray, values: Callable[[int], str | None]) -> pa.Array:
     """A dictionary-encoded column that holds only the values that it uses."""
+    used, positions = _used(codes)
+    return texts_at(map(values, used.tolist()), positions)
+
+
+def _used(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct codes, and each row's position among them."""
     shifted = codes.astype(np.intp) + 1
     used = np.flatnonzero(counts := np.bincount(shifted, minlength=1)[1:])
-    positions = np.full(len(counts) + 1, NO_CODE)
+    positions = np.full(len(counts) + 1, NO_CODE, np.int32)
     positions[used + 1] = np.arange(len(used))
-    return texts_at(map(values, used.tolist()), positions.take(shifted))
+    return used, positions.take(shifted)
 
 
 @functools.lru_cache(maxsize=1 << 14)

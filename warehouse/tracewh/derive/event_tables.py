@@ -13,7 +13,7 @@ from tracewh.demangling import demangled
 from tracewh.derive import collectives, kept_facts, shapes
 from tracewh.derive.captures import Captures
 from tracewh.derive.classes import KernelRules, call_class, short_name
-from tracewh.derive.dictionary import decode, name_id
+from tracewh.derive.dictionary import Texts, decode, name_id
 from tracewh.derive.processes import Process
 from tracewh.derive.steps import Steps
 from tracewh.derive.time_faults import FAULTS
@@ -37,6 +37,7 @@ class EventTables:
         self.rules = rules
         self.processes = processes
         self.names = timeline.names.values()
+        self._texts, self._operator_texts = Texts(self.names), Texts(map(without_suffix, self.names))
         self.tids = timeline.tids.values()
         self.name_ids = timeline.names.per_code(name_id, np.int64, 0)
         self.ranks = np.array([NONE if p.rank is None else p.rank for p in processes], np.int32)
@@ -154,7 +155,7 @@ class EventTables:
 
     def named(self, codes: np.ndarray) -> Piece:
         return {
-            "name": decode(codes, self.names.__getitem__),
+            "name": self._texts.decode(codes),
             "name_id": pa.array(self.name_ids[codes], mask=codes < 0),
         }
 
@@ -166,8 +167,7 @@ class EventTables:
         is_itself = self.columns["kind"][issuers] == KIND[self.operator]
         operators = np.where(issuers < 0, NONE, np.where(is_itself, issuers, self.columns[self.operator][issuers]))
         codes = np.where(operators >= 0, self.columns["name"][operators], NONE)
-        names = decode(codes, lambda code: without_suffix(self.names[code]))
-        return {"op_name": names, "op_event_id": nullable(operators)}
+        return {"op_name": self._operator_texts.decode(codes), "op_event_id": nullable(operators)}
 
     def _call_class(self, name_and_launched: int) -> str:
         name, launched = divmod(name_and_launched, 2)

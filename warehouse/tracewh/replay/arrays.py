@@ -46,7 +46,7 @@ def begins(*keys: np.ndarray) -> np.ndarray:
 
 
 def previous(group: np.ndarray) -> np.ndarray:
-    return np.where(begins(group), NONE, np.arange(len(group)) - 1)
+    return np.where(begins(group), NONE, np.arange(-1, len(group) - 1, dtype=np.int32))
 
 
 def running_max(group: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -63,5 +63,5 @@ class Graph:
         self._points = []
         return np.concatenate(processes, dtype=np.int32), np.concatenate(times)
 
-    def take_edges(self) -> dict[str, np.ndarray]:
-        return {name: np.concatenate(self._edges.pop(name)) for name in list(self._edges)}
+    def take_edges(self, column: str) -> np.ndarray:
+        return np.concatenate(self._edges.pop(column))

@@ -80,4 +80,4 @@ def _lanes(calls: Columns, processes: int) -> np.ndarray:
     clashes = np.bincount(thread, cuts_in, len(keys)) + np.bincount(np.roll(thread, 1), cuts_in, len(keys))
     is_main = (counts >= 2 * turns) & (clashes <= turns / 20)
     is_main[largest_of(keys >> 32, np.bincount(thread, 1 + calls["is_launch"], len(keys)))] = True
-    return np.where(is_main[thread], process, processes + thread)
+    return np.where(is_main[thread], process, processes + thread).astype(np.int32)

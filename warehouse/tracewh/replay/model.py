@@ -7,12 +7,13 @@ from it.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import duckdb
 import numpy as np
 
-from tracewh.replay import blocking, sweep, waits
+from tracewh.replay import blocking, memory, sweep, waits
 from tracewh.replay.arrays import NONE, Sorted, at, begins, largest_of, medians, previous
 from tracewh.replay.device import LONGEST_USUAL_NS, Device
 from tracewh.replay.graph import Edge, Graph
@@ -24,6 +25,7 @@ BOUNDS = ("compute", "communication", "copy", "host", "latency", "unexplained")
 HOST, LATENCY, UNEXPLAINED = (BOUNDS.index(name) for name in ("host", "latency", "unexplained"))
 BOUND_OF_EDGE = np.array([HOST if kind in (Edge.GAP, Edge.CALL, Edge.STAGING) else LATENCY for kind in Edge], np.int8)
 POINTS_AT_ONCE = 1 << 15
+MANY_EVENTS = 500_000
 
 
 class Replay(NamedTuple):
@@ -42,21 +44,36 @@ class Path(NamedTuple):
 
 
 class Model:
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self.recording = recording = Recording(connection)
-        self.windows, graph = recording.windows, Graph()
+    def __init__(self, connection: duckdb.DuckDBPyConnection, is_alone: bool = True) -> None:
+        """Unless it `is_alone`, other queries may be running in the same database."""
+        self.recording = Recording(connection)
+        is_large = len(self.recording.calls["start"]) + len(self.recording.work["start"]) > MANY_EVENTS
+        if is_large and is_alone:
+            memory.from_duckdb(connection)
+        for _ in self._built():
+            if is_large:
+                memory.from_numpy()
+
+    def _built(self) -> Iterator[None]:
+        """It pauses wherever much has been freed."""
+        recording, graph = self.recording, Graph()
+        self.windows = recording.windows
         origins = graph.add_points(np.arange(recording.processes), np.zeros(recording.processes, np.int64))
-        self.host = Host(recording, graph, origins)
-        self.device = Device(recording, graph, self.host)
+        self.host, recording.calls = Host(recording, graph, origins), {}
+        yield
+        self.device, recording.work = Device(recording, graph, self.host), {}
+        yield
         waits.link_stream_waits(recording, graph, self.device)
         blocking.link_calls(recording, graph, self.host, self.device)
         self._window_ends = self._link_windows(graph, origins)
-        recording.calls = recording.work = {}
         self.host.finish()
         self.device.finish()
         self.process, self.time = graph.take_points()
-        self._sort_edges(graph.take_edges())
+        yield
+        self._sort_edges(graph)
+        yield
         self._anchor()
+        yield
 
     def replay(self, lag: np.ndarray) -> Replay:
         return Replay(*sweep.sweep(self._order, self._first, self.source, lag, self.time))
@@ -66,7 +83,7 @@ class Model:
 
     def typical_ns(self, time: np.ndarray) -> np.ndarray:
         """For each run: over its processes, the mean of the main phase's central steps, as `step_flags` has them."""
-        main = np.flatnonzero(self.windows["is_main"])
+        main = np.flatnonzero(self.recording.chosen["is_main"])
         process, walls = self.windows["process"][main], self.walls(time)[main]
         was_slow, order = _is_slow(process, self.walls(self.time)[main]), np.lexsort((walls, process))
         walls, counts = walls[order], np.bincount(process)[process]
@@ -83,16 +100,21 @@ class Model:
         strict = np.where(self.kind == Edge.POSSIBLE_WAIT, DROPPED, self.strict)
         return self._share_pct(self.walls(self.replay(strict).time) - self.walls(self.time))
 
-    def unexplained_pct(self, path: Path) -> np.ndarray:
+    def unexplained_pct(self, lengths: np.ndarray) -> np.ndarray:
         """For each run: that on the path, or the GPU's idle time before work of which too little was recorded."""
         idle = self.recording.fetch(sql("unexplained"))["share_pct"]
-        return np.maximum(self.shares_pct(path, self.time)[UNEXPLAINED], idle)
+        return np.maximum(self.shares_pct(lengths, self.time)[UNEXPLAINED], idle)
 
-    def shares_pct(self, path: Path, time: np.ndarray) -> np.ndarray:
-        """For each bound and run: its share of the typical steps."""
+    def lengths(self, path: Path) -> np.ndarray:
+        """For each bound and window: its time on the path."""
         cells = len(BOUNDS) * len(self._window_ends)
-        sums = np.bincount(path.window * len(BOUNDS) + path.bound, path.end - path.start, cells)
-        return np.array([self._share_pct(ns, time) for ns in sums.reshape(-1, len(BOUNDS)).T])
+        return (
+            np.bincount(path.window * len(BOUNDS) + path.bound, path.end - path.start, cells).reshape(-1, len(BOUNDS)).T
+        )
+
+    def shares_pct(self, lengths: np.ndarray, time: np.ndarray) -> np.ndarray:
+        """For each bound and run: its share of the typical steps."""
+        return np.array([self._share_pct(ns, time) for ns in lengths])
 
     def path(self, replay: Replay) -> Path:
         """A process's path stays its own: the wait in a collective is part of that."""
@@ -111,7 +133,7 @@ class Model:
         return np.bincount(run, values, self.recording.runs)
 
     def _share_pct(self, of_windows: np.ndarray, time: np.ndarray | None = None) -> np.ndarray:
-        run, is_typical = self.windows["run_number"], self.windows["is_typical"]
+        run, is_typical = self.windows["run_number"], self.recording.chosen["is_typical"]
         whole = self._per_run(run, self.walls(self.time if time is None else time) * is_typical)
         return 100 * self._per_run(run, of_windows * is_typical) / np.maximum(whole, 1)
 
@@ -137,12 +159,18 @@ class Model:
         graph.link(Edge.ORDER, origins[device.stream_process], at(device.starts, first, NONE))
         return ends
 
-    def _sort_edges(self, edges: dict[str, np.ndarray]) -> None:
+    def _sort_edges(self, graph: Graph) -> None:
         """What happened before the first window stays as it was. An edge that closes a circle is dropped."""
-        kept = np.flatnonzero((self.time >= 0)[edges["target"]]).astype(np.int32)
-        kept = kept[np.argsort(edges["target"][kept], kind="stable")]
-        self.source, self.target, self.strict, self.kind, self.subject = (edges.pop(name)[kept] for name in list(edges))
-        self._first = np.append(0, np.cumsum(np.bincount(self.target, minlength=len(self.time)))).astype(np.int32)
+        target = graph.take_edges("target")
+        kept = np.argsort(target, kind="stable").astype(np.int32)
+        kept = kept[(self.time >= 0)[target[kept]]]
+        self.target = target[kept]
+        del target
+        self.source, self.strict, self.kind, self.subject = (
+            graph.take_edges(name)[kept] for name in ("source", "lag", "kind", "subject")
+        )
+        del kept
+        self._first = self.target.searchsorted(np.arange(len(self.time) + 1, dtype=np.int32)).astype(np.int32)
         self._order = sweep.in_order(self._first, self.source)
         place = np.empty_like(self._order)
         place[self._order] = np.arange(len(place), dtype=np.int32)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -23,12 +24,21 @@ class Recording:
     """It also leaves the table `replayed` and the views `replayed_*` in the connection."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
-        self.connection = connection
-        connection.execute(sql("processes"))
+        self.move_to(connection)
         self.windows, self.calls, self.work = (self.fetch(sql(name)) for name in ("windows", "calls", "work"))
         self.waits, self.collectives = self.fetch(sql("waits")), self.fetch(sql("collectives"))
         self.processes = int(self.windows["process"].max(initial=-1)) + 1
         self.runs = int(self.windows["run_number"].max(initial=-1)) + 1
+
+    def move_to(self, connection: duckdb.DuckDBPyConnection) -> None:
+        """It must see the same runs."""
+        self.connection = connection
+        connection.execute(sql("processes"))
+
+    @functools.cached_property
+    def chosen(self) -> Columns:
+        """Which windows count. The graph does not need that, so it can be built before the findings are."""
+        return self.fetch(sql("chosen"))
 
     def fetch(self, query: str, params: Sequence[Any] = ()) -> Columns:
         return {

@@ -3,20 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 
-from tracewh.derive.nesting import containers
-from tracewh.replay.arrays import NONE, Sorted, at
+from tracewh.replay import memory
 from tracewh.replay.changes import STALLS, Scenario
-from tracewh.replay.graph import Edge
-from tracewh.replay.model import BOUNDS, HOST, Model, Path
+from tracewh.replay.model import Model
 from tracewh.replay.recording import sql
+from tracewh.replay.stretches import by_trace
 
-LONG_GAP_NS = 200_000
 SLOW_HOST_NS = 1_000_000
 LEAST_COST_PCT = 1
 WORK = "SELECT process, event_id, {factor}::DOUBLE AS factor FROM replayed_work"
@@ -77,20 +74,30 @@ MENDS: dict[str, tuple[str, Callable[[Scenario], object]]] = {
 }
 
 
-@contextmanager
-def provided(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
-    """For the runs that the connection sees: fill `_replayed_steps`, and give it `_stretches` for a while."""
-    model = Model(connection)
-    path = model.path(model.as_recorded)
-    connection.register("steps_after", _steps_after(model, path))
-    connection.register("stretches", _stretches(model, path))
-    del model, path
-    connection.execute(sql("stored"))
-    yield
-    connection.unregister("stretches")
+class StoredReplay:
+    """Of the runs that a connection sees."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, is_alone: bool) -> None:
+        if is_alone:
+            memory.from_duckdb(connection)
+        self._model = Model(connection, is_alone)
+        self._path = self._model.path(self._model.as_recorded)
+        self._lengths = self._model.lengths(self._path)
+
+    def stretches(self) -> Iterator[tuple[str, pa.Table]]:
+        """The rows of `_stretches`, as `by_trace` gives them. This can be done once."""
+        path = self._path
+        del self._path
+        return by_trace(self._model, path)
+
+    def fill_steps(self, connection: duckdb.DuckDBPyConnection) -> None:
+        """Make the table `_replayed_steps`."""
+        self._model.recording.move_to(connection)
+        connection.register("steps_after", _steps_after(self._model, self._lengths))
+        connection.execute(sql("steps"))
 
 
-def _steps_after(model: Model, path: Path) -> pa.Table:
+def _steps_after(model: Model, lengths: np.ndarray) -> pa.Table:
     query = "SELECT DISTINCT finding FROM findings WHERE cost_pct >= $1"
     findings = sorted(MENDS.keys() & set(model.recording.fetch(query, [LEAST_COST_PCT])["finding"]))
     before_ns, gains, runs = model.typical_ns(model.time), {}, model.recording.runs
@@ -103,7 +110,7 @@ def _steps_after(model: Model, path: Path) -> pa.Table:
             "change": pa.array([MENDS[finding][0] for finding in findings for _ in range(runs)], pa.string()),
             "gain_ns": np.concatenate([np.empty(0), *(gains[MENDS[finding][1]] for finding in findings)]),
             "error_pct": np.tile(model.error_pct(), len(findings)),
-            "unexplained_pct": np.tile(model.unexplained_pct(path), len(findings)),
+            "unexplained_pct": np.tile(model.unexplained_pct(lengths), len(findings)),
         }
     )
 
@@ -111,48 +118,3 @@ def _steps_after(model: Model, path: Path) -> pa.Table:
 def _mended_ns(model: Model, mend: Callable[[Scenario], object]) -> np.ndarray:
     mend(scenario := Scenario(model))
     return scenario.outcome().middle_ns
-
-
-def _stretches(model: Model, path: Path) -> pa.Table:
-    kind, subject = at(model.kind, path.edge, Edge.ORDER), at(model.subject, path.edge, NONE)
-    call, work = np.where(kind < Edge.LAUNCH, subject, NONE), np.where(kind < Edge.LAUNCH, NONE, subject)
-    event_id = np.maximum(at(model.host.event_id, call, NONE), at(model.device.event_id, work, NONE))
-    process, step = model.windows["process"][path.window], model.windows["step"][path.window]
-    gaps = np.flatnonzero((kind == Edge.GAP) & (path.bound == HOST) & (path.end - path.start >= LONG_GAP_NS))
-    filling = _filling(model, process[gaps], at(model.host.thread, call[gaps], NONE), path.start[gaps], path.end[gaps])
-    event_id[gaps] = np.where(filling >= 0, filling, event_id[gaps])
-    return pa.table(
-        {
-            "process": process,
-            "step": pa.array(step, mask=step == NONE),
-            "event_id": pa.array(event_id, mask=event_id == NONE),
-            "start_ns": path.start,
-            "duration_ns": path.end - path.start,
-            "bound": pa.DictionaryArray.from_arrays(path.bound, list(BOUNDS)),
-        }
-    )
-
-
-def _filling(model: Model, process: np.ndarray, thread: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """The innermost host event that covers half of each gap: on the thread that ends it, else on another."""
-    found = np.full(len(process), NONE)
-    if not len(process) or not len((ranges := model.recording.fetch(sql("long_ranges")))["start"]):
-        return found
-    keys, lane = np.unique(ranges["process"].astype(np.int64) << 32 | ranges["thread"], return_inverse=True)
-    parent, by_start = containers(lane, ranges["end"]), Sorted(lane, ranges["start"])
-    own = np.where(
-        thread >= 0,
-        thread,
-        at(model.host.thread, np.minimum(np.searchsorted(model.host.lane, process), len(model.host) - 1), 0),
-    )
-    for wanted in (process.astype(np.int64) << 32 | own, process.astype(np.int64) << 32):
-        lanes = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-        around = np.where(
-            (keys[lanes] >> 32 == process) & (found < 0), by_start.last_until(lanes, (start + end) // 2), NONE
-        )
-        while (around >= 0).any():
-            covered = np.minimum(ranges["end"][around], end) - np.maximum(ranges["start"][around], start)
-            fits = (around >= 0) & (2 * covered >= end - start)
-            found[fits] = ranges["event_id"][around[fits]]
-            around = at(parent, np.where(fits, NONE, around), NONE)
-    return found

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 import duckdb
 import msgspec
+import numpy as np
 
 from tracewh.demangling import demangled
 from tracewh.replay.changes import Scenario
 from tracewh.replay.graph import Edge
-from tracewh.replay.model import BOUNDS, Model, Replay
+from tracewh.replay.model import BOUNDS, Model
 from tracewh.replay.recording import sql
 from tracewh.replay.results import MOST_ERROR_PCT, Prediction, WhatIf
 from tracewh.replay.wishes import Wish, literally
@@ -29,8 +30,9 @@ def whatif(connection: duckdb.DuckDBPyConnection, run: str, wishes: list[Wish]) 
         result.reason = "the run has no timeline of GPU work with its launches, so nothing tells what waited for what"
         return result
     result.before_ns, result.has_steps = round(wall_ns), bool(steps)
-    result.model_error_pct, result.bounds_before = abs(float(model.error_pct()[0])), _bounds(model, model.as_recorded)
-    result.unexplained_pct = float(model.unexplained_pct(model.path(model.as_recorded))[0])
+    lengths = model.lengths(model.path(model.as_recorded))
+    result.model_error_pct, result.bounds_before = abs(float(model.error_pct()[0])), _bounds(model, lengths, model.time)
+    result.unexplained_pct = float(model.unexplained_pct(lengths)[0])
     asked = _predicted(model, wall_ns, wishes) if wishes else None  # a mistake in them is said first
     result.reason, result.warnings = _obstacle(result), list(_warnings(model, wishes))
     if not result.reason and asked:
@@ -58,7 +60,7 @@ def _predicted(model: Model, wall_ns: float, wishes: list[Wish], words: str = ""
         high_ns=high,
         change_pct=100 * (middle / wall_ns - 1) if wall_ns else None,
         is_bound=not all(wish.is_confirmed for wish in wishes) or _removes_long_pauses(model, wishes),
-        bounds_after=_bounds(model, outcome.replay),
+        bounds_after=_bounds(model, model.lengths(model.path(outcome.replay)), outcome.replay.time),
     )
 
 
@@ -72,8 +74,8 @@ def _has(model: Model, query: str) -> bool:
     return bool(model.recording.connection.execute(f"SELECT EXISTS ({query})").fetchall()[0][0])
 
 
-def _bounds(model: Model, replay: Replay) -> dict[str, float]:
-    shares = zip(BOUNDS, model.shares_pct(model.path(replay), replay.time)[:, 0].tolist())
+def _bounds(model: Model, lengths: np.ndarray, time: np.ndarray) -> dict[str, float]:
+    shares = zip(BOUNDS, model.shares_pct(lengths, time)[:, 0].tolist())
     return {bound: pct for bound, pct in sorted(shares, key=lambda share: -share[1]) if pct > 0}
 
 

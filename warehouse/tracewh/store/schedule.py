@@ -3,31 +3,22 @@
 from __future__ import annotations
 
 import queue
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from graphlib import TopologicalSorter
 
-from tracewh.catalog import Relation
 from tracewh.catalog.storage_sql import identifier
 from tracewh.store.connection import Connection
+from tracewh.store.summary_plan import Plan
 
 Work = Callable[[Connection, str], None]
 """It makes the table of that name in the database `memory`, which all connections share."""
 
 
-def sources_among(plan: list[Relation], names: set[str]) -> dict[str, set[str]]:
-    """For each of these relations, the nearest of the others that it builds on."""
-    nearest: dict[str, set[str]] = {}
-    for relation in plan:
-        is_read = relation.storage == "summary" and relation.name not in names
-        direct = [] if is_read else [name for name in relation.depends_on if name in nearest]
-        nearest[relation.name] = set().union(*({name} if name in names else nearest[name] for name in direct))
-    return {name: sources for name, sources in nearest.items() if name in names}
-
-
-def compute_all(connections: list[Connection], sources: Mapping[str, set[str]], work: Work) -> None:
-    """What most others wait for comes first. A table goes when its last reader is done."""
-    order, idle = TopologicalSorter(sources), queue.SimpleQueue[Connection]()
+def compute_all(connections: list[Connection], plan: Plan, work: Work) -> None:
+    """Unless all is small, a table goes when its last reader is done."""
+    sources = plan.sources
+    order, idle = TopologicalSorter(plan.after), queue.SimpleQueue[Connection]()
     readers = {name: sum(name in own for own in sources.values()) for name in sources}
     for connection in connections:
         idle.put(connection)
@@ -42,11 +33,11 @@ def compute_all(connections: list[Connection], sources: Mapping[str, set[str]], 
 
     order.prepare()
     running: set[Future[str]] = set()
-    ready, followers = list[str](), _longest_chains(sources)
+    ready: list[str] = []
     with ThreadPoolExecutor(len(connections)) as threads, connections[0].cursor() as cleaner:
         try:
             while order.is_active():
-                ready = sorted([*ready, *order.get_ready()], key=followers.__getitem__)
+                ready = sorted([*ready, *order.get_ready()], key=plan.urgency.__getitem__)
                 while ready and len(running) < len(connections):
                     running.add(threads.submit(run, ready.pop()))
                 finished, running = wait(running, return_when=FIRST_COMPLETED)
@@ -54,19 +45,10 @@ def compute_all(connections: list[Connection], sources: Mapping[str, set[str]], 
                     order.done(name)
                     for source in sources[name]:
                         readers[source] -= 1
-                        if not readers[source]:
+                        if not readers[source] and not plan.is_small:
                             cleaner.execute(f"DROP TABLE IF EXISTS memory.{identifier(source)}")
         except BaseException:
             threads.shutdown(wait=False, cancel_futures=True)
             for connection in connections:
                 connection.interrupt()
             raise
-
-
-def _longest_chains(sources: Mapping[str, set[str]]) -> dict[str, int]:
-    """How many relations at most follow each, one after the other. Each is listed after its sources."""
-    followers = dict.fromkeys(sources, 0)
-    for name in reversed(list(sources)):
-        for source in sources[name]:
-            followers[source] = max(followers[source], followers[name] + 1)
-    return followers

@@ -6,6 +6,7 @@ The folder is complete in itself: the trace can be derived again from it, and su
 from __future__ import annotations
 
 import gzip
+import itertools
 import zlib
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -18,8 +19,10 @@ import pyarrow.parquet as pq
 
 from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.arrow import arrow_schema, conform
+from tracewh.catalog.storage_sql import file_name
 from tracewh.derive import kept_facts
-from tracewh.derive.event_tables import PIECE_ROWS
+from tracewh.derive.event_tables import by_column
+from tracewh.derive.timeline import plain
 from tracewh.derive.trace import LAST_TABLES, Derived, Given
 from tracewh.errors import TracewhError
 from tracewh.store import disk
@@ -65,14 +68,19 @@ def write_trace(
     checksums = {name: checksum for name, checksum in written if checksum}
     tables = {name: _by_column(catalog.relations[name], rows) for name, rows in derived.small.items() if len(rows)}
     record = Record(checksums, tables, derived.given, derived.replays, line_hashes)
-    disk.write(folder / RECORD_FILE, gzip.compress(msgspec.json.encode(record), 6, mtime=0))
+    disk.write(folder / RECORD_FILE, gzip.compress(msgspec.json.encode(record), 3, mtime=0))
     disk.flush(folder)
     return sorted(checksums)
 
 
-def write_rows(path: Path, rows: pa.Table) -> None:
-    with _open_writer(path, rows.schema) as writer:
-        writer.write_table(rows, PIECE_ROWS)
+def write_summary(folder: Path, summary: Relation, parts: Iterable[pa.Table]) -> None:
+    schema = arrow_schema(summary.stored_columns)
+    tables = (conform(by_column(part), len(part), schema) for part in parts)
+    first = next(tables, schema.empty_table())
+    disk.make_folder(folder)
+    with _open_writer(path := folder / file_name(summary), first.schema) as writer:
+        for rows in itertools.chain([first], tables):
+            writer.write_table(rows)
     disk.flush(path)
 
 
@@ -138,7 +146,7 @@ def _by_column(table: Relation, rows: Records) -> dict[str, list[Any]]:
     if isinstance(rows, list):
         columns = {name: [row.get(name) for row in rows] for name in names}
     else:
-        columns = {name: rows[name].to_pylist() for name in names if name in rows.column_names}
+        columns = {name: plain(rows[name]).to_pylist() for name in names if name in rows.column_names}
     conform(columns, len(rows), arrow_schema(table.stored_columns))
     return {name: values for name, values in columns.items() if values.count(None) < len(values)}
 

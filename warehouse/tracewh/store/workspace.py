@@ -7,7 +7,8 @@ handle small integers in the place of three texts, which halves their time.
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
 import duckdb
 
@@ -17,7 +18,7 @@ from tracewh.store import connection as db
 from tracewh.store import log_files
 from tracewh.store.entries import Entry
 
-FIRST_MEMORY_MB = 300
+FIRST_MEMORY_MB = 280
 MOST_THREADS = 4
 OF_WORKING_PROCESSES = ("processes", "steps", "gpu_work", "runtime_calls", "step_windows", "step_breakdown")
 """Elsewhere, a pid may be of a process that did no work, which `processes` does not list."""
@@ -29,6 +30,7 @@ class Workspace:
         self._lock, self._memory_mb = threading.Lock(), FIRST_MEMORY_MB
         self._preamble = "USE warehouse; CREATE TEMP VIEW _manifest AS FROM memory._manifest"
         self._stored: dict[str, str] = {}
+        self._shown: defaultdict[int, set[str]] = defaultdict(set)
         query = "SELECT parse_formatted_bytes(current_setting('memory_limit')) // 1_000_000"
         ((self._most_mb,),) = connection.execute(query).fetchall()
         connection.register("entries", log_files.rows_of(0, entries))
@@ -67,11 +69,12 @@ class Workspace:
         table = f"memory.{identifier(relation.name)}"
         connection.execute(f"CREATE TABLE {table} AS SELECT {cells} FROM {self._source(relation)}")
 
-    def show(self, connection: db.Connection, relation: Relation) -> None:
-        """From now on, the connection's views read its table."""
-        kept, name = self._columns(relation), identifier(relation.name)
-        cells = (f"{'' if c.name in kept else f'NULL::{c.type} AS '}{identifier(c.name)}" for c in relation.columns)
-        connection.execute(f"CREATE TEMP VIEW IF NOT EXISTS {name} AS SELECT {', '.join(cells)} FROM memory.{name}")
+    def show(self, connection: db.Connection, relations: Iterable[Relation]) -> None:
+        """From now on, the connection's views read their tables."""
+        shown = self._shown[id(connection)]
+        if new := [relation for relation in relations if relation.name not in shown]:
+            connection.execute(";".join(map(self._stand_in, new)))
+            shown.update(relation.name for relation in new)
 
     def with_room(self, connection: db.Connection, work: Callable[[], None]) -> None:
         """Not all of a query can spill to disk. One that does not fit is tried again with half as much more."""
@@ -85,6 +88,11 @@ class Workspace:
             with self._lock:
                 self._memory_mb = max(self._memory_mb, min(tried_mb * 3 // 2, self._most_mb))
                 connection.execute(f"SET memory_limit = '{self._memory_mb}MB'")
+
+    def _stand_in(self, relation: Relation) -> str:
+        kept, name = self._columns(relation), identifier(relation.name)
+        cells = (f"{'' if c.name in kept else f'NULL::{c.type} AS '}{identifier(c.name)}" for c in relation.columns)
+        return f"CREATE TEMP VIEW {name} AS SELECT {', '.join(cells)} FROM memory.{name}"
 
     def _source(self, relation: Relation) -> str:
         view = relation.afresh if relation.storage == "summary" else relation.name

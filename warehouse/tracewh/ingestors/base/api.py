@@ -17,6 +17,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 import pyarrow as pa
 
+from tracewh import native
 from tracewh.sources.files import File
 from tracewh.sources.json_array import Mapper
 from tracewh.sources.source import Source
@@ -101,6 +102,11 @@ class Capture:
     @property
     def source(self) -> Source:
         return self.sources[0]
+
+    @property
+    def map_compiled(self) -> Mapper:
+        """For work that the compiled helpers do, if they are there."""
+        return self.map_in_threads if native.library() else self.map
 
 
 class Ingestor(Protocol):

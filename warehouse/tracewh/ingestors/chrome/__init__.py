@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from tracewh import native
 from tracewh.ingestors.base.api import Capture, Item, Note, Rows
 from tracewh.ingestors.base.json_columns import repair_notes
 from tracewh.ingestors.chrome import header
@@ -45,8 +44,7 @@ def _read_trace(capture: Capture, envelope: trace_json.Envelope, ranks: Ranks) -
     pairing, names, copies, unknown = Pairing(ranks), TrackNames(), HostCopies(), UnknownWork()
     labels: dict[str | None, str] = {}
     repairs: Counter[str] = Counter()
-    mapper = capture.map_in_threads if native.library() else capture.map
-    for span in read_array(capture.source.path, envelope.events_start, partial(convert, ranks), mapper):
+    for span in read_array(capture.source.path, envelope.events_start, partial(convert, ranks), capture.map_compiled):
         repairs += span.repairs
         yield from _watched([*span.value.items, *pairing.add(span.value.unpaired)], copies, unknown)
         names.update(span.value.names)

@@ -25,9 +25,9 @@ def recognise(source: Source) -> bool:
 
 
 def read(capture: Capture) -> Iterator[Item]:
-    source = capture.source
+    source, mapper = capture.source, capture.map_compiled
     if source.raw_head.startswith(report.MAGIC):
-        return read_export(report.export(source, capture.scratch), "nsys_sqlite", capture.map)
+        return read_export(report.export(source, capture.scratch), "nsys_sqlite", mapper)
     if not sqlite.is_sqlite(source):
-        return read_export(extract.as_export(source, capture.scratch), "nsys_json", capture.map)
-    return read_export(source.path, "nsys_sqlite", capture.map)
+        return read_export(extract.as_export(source, capture.scratch), "nsys_json", mapper)
+    return read_export(source.path, "nsys_sqlite", mapper)

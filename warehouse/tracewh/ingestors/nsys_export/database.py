@@ -11,27 +11,26 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tracewh.errors import RefusedError
-from tracewh.sources import sqlite
+from tracewh.sources import sqlite, sqlite_pages
 
 ID_MASK = 0xFFFFFF
 """A global id holds the thread in its lowest 24 bits, the process in the next 24, and then the machine."""
 
 PID_SHIFT = 24
 LAST_ROWID = 2**63 - 1
-NULL = "n"
 VERSION_SUFFIX = re.compile(r"(?:_V[0-9]+)+$", re.IGNORECASE)
 ROWS_TO_GATHER = 50_000
-Span = tuple[int, int]
+Span = tuple[int, int, int]
+"""The first and last rowid, and the most rows that lie between them."""
 
 
 class Export:
     """Tables go by their plain names, also where the file has them as NVTX_EVENTS_V2."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self.connection = connection
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self.connection, self._path = connection, path
         versions: defaultdict[str, list[str]] = defaultdict(list)
         for name in sorted(sqlite.ordinary_tables(connection), key=lambda name: (len(name), name)):
             versions[plain_name(name)].append(name)
@@ -72,23 +71,20 @@ class Export:
         return pa.table({n: found[n] if n in found else pa.nulls(len(rows), kind) for n, kind in columns.items()})
 
     def span(self, table: str, columns: Mapping[str, pa.DataType], span: Span) -> pa.Table:
-        """Like `select`, but three times as fast: SQLite joins each column of integers into one text."""
-        present, clause = self.columns(table), f"WHERE rowid BETWEEN {span[0]} AND {span[1]}"
-        wanted = {name: kind for name, kind in columns.items() if name in present}
-        aggregates = [
-            f"group_concat(ifnull({quoted(name)}, '{NULL}'))" if pa.types.is_integer(kind) else f"count({quoted(name)})"
-            for name, kind in wanted.items()
-        ]
-        query = f"SELECT {', '.join(['count(*)', *aggregates])} FROM {self._quoted(table)} {clause}"
-        length, *values = self.connection.execute(query).fetchone()
-        given = {name: value for name, value in zip(wanted, values) if value}
-        others = self.select(table, {name: wanted[name] for name in given if isinstance(given[name], int)}, clause)
-        found = dict(zip(others.column_names, others.columns))
-        try:
-            found |= {name: _integers(text, length, wanted[name]) for name, text in given.items() if name not in found}
-            return pa.table({n: found[n] if n in found else pa.nulls(length, kind) for n, kind in columns.items()})
-        except pa.ArrowInvalid:
-            raise _wrong_value(table) from None
+        """Like `select`, for one of `spans`."""
+        wanted = {name: columns[name] for name in self.columns(table) if name in columns}
+        rows = sqlite_pages.read_rows(self.connection, self._path, self._stored[table], wanted, span[:2], span[2])
+        if rows is None:
+            self._check_whole_numbers(table, wanted, clause := f"WHERE rowid BETWEEN {span[0]} AND {span[1]}")
+            return self.select(table, columns, clause)
+        return pa.table({n: rows[n] if n in wanted else pa.nulls(len(rows), kind) for n, kind in columns.items()})
+
+    def _check_whole_numbers(self, table: str, columns: Mapping[str, pa.DataType], clause: str) -> None:
+        """Arrow would cut their decimals off."""
+        tests = (f"typeof({quoted(name)}) = 'real'" for name, kind in columns.items() if pa.types.is_integer(kind))
+        query = f"SELECT 1 FROM {self._quoted(table)} {clause} AND ({' OR '.join(['0', *tests])})"
+        if self.connection.execute(query).fetchone():
+            raise _wrong_value(table)
 
     def whole(self, table: str, columns: Mapping[str, pa.DataType]) -> pa.Table:
         """All rows of a table that may be long."""
@@ -124,27 +120,15 @@ class Export:
         while edge := self.connection.execute(query, [low]).fetchone():
             if not isinstance(edge[0], int) or edge[0] <= low:
                 raise damaged(f"the rows of {table} are out of order")
-            yield low, edge[0] - 1
+            yield low, edge[0] - 1, size
             low = edge[0]
-        yield low, LAST_ROWID
+        yield low, LAST_ROWID, size
 
 
 @contextmanager
 def open_export(path: Path) -> Iterator[Export]:
     with sqlite.connect(path) as connection:
-        yield Export(connection)
-
-
-def _integers(text: str, length: int, kind: pa.DataType) -> pa.Array:
-    first = text.partition(",")[0]
-    is_constant = (len(first) + 1) * length == len(text) + 1 and text + "," == (first + ",") * length
-    if first == NULL and is_constant:
-        return pa.nulls(length, kind)
-    cells = pc.split_pattern(pa.array([first if is_constant else text], pa.string()), ",").values
-    if len(cells) != (1 if is_constant else length):  # a text with a comma in it
-        raise pa.ArrowInvalid
-    numbers = (pc.if_else(pc.equal(cells, NULL), None, cells) if NULL in text else cells).cast(kind)
-    return pa.repeat(numbers[0], length) if is_constant else numbers
+        yield Export(connection, path)
 
 
 def _wrong_value(table: str) -> RefusedError:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from tracewh import limits
+from tracewh import limits, native
 from tracewh.errors import RefusedError
 
 FIRST_BLOCK_BYTES, BLOCK_BYTES = 1 << 12, 1 << 21
@@ -36,6 +37,17 @@ class Value:
 
     def spans(self) -> list[tuple[int, int]]:
         return list(zip([self.start + 1, *self.cuts], self.cuts))
+
+
+class State(NamedTuple):
+    """After a block of a value."""
+
+    depth: int = 0
+    in_string: int = 0
+    cut: int = 0
+    """Just past the block's last whole member, if it has one."""
+    end: int = 0
+    """Just past the value, if it ends in the block."""
 
 
 class Walker:
@@ -86,21 +98,13 @@ class Walker:
         raise CutOffError
 
     def _scan(self) -> Value:
-        position, size, depth, in_string = self._position, FIRST_BLOCK_BYTES, 0, 0
+        position, size, state = self._position, FIRST_BLOCK_BYTES, State()
         cuts: list[int] = []
         while block := self._without_escapes(position, size):
-            places = np.flatnonzero(np.frombuffer(block.translate(STRUCTURE), bool))
-            marks = np.frombuffer(block, np.uint8)[places]
-            quoted = (np.cumsum(marks == ord('"'), dtype=np.uint8) + in_string) & 1
-            steps = np.where(quoted, 0, STEPS[marks])
-            depths = depth + np.cumsum(steps, dtype=np.int32)
-            closed = np.flatnonzero(depths == 0)[:1]
-            inside = slice(closed[0] if len(closed) else None)
-            cuts += (position + 1 + places[inside][(steps[inside] < 0) & (depths[inside] == 1)][-1:]).tolist()
-            if len(closed):
-                return Value(self._position, cuts, position + 1 + int(places[closed[0]]))
-            if len(places):
-                depth, in_string = int(depths[-1]), int(quoted[-1])
+            state = scan_natively(library, block, state) if (library := native.library()) else scan(block, state)
+            cuts += [position + state.cut] if state.cut else []
+            if state.end:
+                return Value(self._position, cuts, position + state.end)
             position, size = position + len(block), min(8 * size, BLOCK_BYTES)
         return Value(self._position, cuts, None)
 
@@ -117,6 +121,25 @@ class Walker:
 
     def _damaged(self) -> RefusedError:
         return RefusedError(f"its JSON is damaged at byte {self._position}")
+
+
+def scan(block: bytes, before: State) -> State:
+    places = np.flatnonzero(np.frombuffer(block.translate(STRUCTURE), bool))
+    if not len(places):
+        return State(before.depth, before.in_string)
+    marks = np.frombuffer(block, np.uint8)[places]
+    quoted = (np.cumsum(marks == ord('"'), dtype=np.uint8) + before.in_string) & 1
+    steps = np.where(quoted, 0, STEPS[marks])
+    depths = before.depth + np.cumsum(steps, dtype=np.int32)
+    closed = np.flatnonzero(depths == 0)[:1]
+    last = closed[0] if len(closed) else len(places) - 1
+    cut = places[: last + 1][(steps[: last + 1] < 0) & (depths[: last + 1] == 1)].max(initial=-1) + 1
+    return State(int(depths[last]), int(quoted[last]), int(cut), int(places[last]) + 1 if len(closed) else 0)
+
+
+def scan_natively(library: ctypes.CDLL, block: bytes, before: State) -> State:
+    library.scan_outline(*native.arguments(block, len(block), state := np.array(before, np.int64)))
+    return State(*state.tolist())
 
 
 def read_span(file: BinaryIO, start: int, stop: int) -> bytes:

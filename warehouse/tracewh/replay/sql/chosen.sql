@@ -1,0 +1,9 @@
+-- In the order of windows.sql.
+SELECT coalesce(is_typical, false) AS is_typical,
+  coalesce(is_typical AND r.weight > 0 AND r.phase IS NOT DISTINCT FROM w.phase, false) AS is_main
+FROM step_windows w
+JOIN replayed p ON p.run = w.run AND p.trace_id = w.trace_id AND p.pid IS NOT DISTINCT FROM w.pid
+LEFT JOIN step_flags f
+  ON f.run = w.run AND f.trace_id = w.trace_id AND f.pid IS NOT DISTINCT FROM w.pid AND f.step IS NOT DISTINCT FROM w.step
+LEFT JOIN run_processes r ON r.run = w.run AND r.trace_id = w.trace_id AND r.pid IS NOT DISTINCT FROM w.pid
+ORDER BY process, position
