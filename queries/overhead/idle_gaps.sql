@@ -53,8 +53,7 @@ doing AS (
   GROUP BY g.run, g.trace_id, g.pid, g.device, g.start_ns
 ),
 following AS (
-  SELECT run, trace_id, device, start_ns, min(event_id) AS event_id, arg_min(name, event_id) AS name,
-    arg_min(op_name, event_id) AS op_name
+  SELECT run, trace_id, device, start_ns, min(event_id) AS event_id
   FROM gpu_work
   GROUP BY run, trace_id, device, start_ns
 )
@@ -63,8 +62,8 @@ SELECT
   g.trace_id,
   g.end_ns - g.start_ns AS duration_ns, -- How long nothing ran.
   g.cause, -- The cause of most of it; see slice_causes.
-  coalesce(d.name, if(g.cause IN ('host_late', 'sync', 'allocation'), f.op_name, NULL)) AS host_activity, -- In a gap of 1 ms or more, the innermost host event that fills half of it, on a thread that launches if there is one, or else a fifth. Else the operator that the GPU waited for.
-  f.name AS next_name, -- The work that ended the gap.
+  coalesce(d.name, if(g.cause IN ('host_late', 'sync', 'allocation'), w.op_name, NULL)) AS host_activity, -- In a gap of 1 ms or more, the innermost host event that fills half of it, on a thread that launches if there is one, or else a fifth. Else the operator that the GPU waited for.
+  w.name AS next_name, -- The work that ended the gap.
   g.step,
   g.rank,
   g.device,
@@ -78,3 +77,4 @@ LEFT JOIN doing d ON d.run = g.run AND d.trace_id = g.trace_id AND d.pid = g.pid
   AND d.device IS NOT DISTINCT FROM g.device AND d.start_ns = g.start_ns
 LEFT JOIN following f ON f.run = g.run AND f.trace_id = g.trace_id AND f.device IS NOT DISTINCT FROM g.device
   AND f.start_ns = g.end_ns
+LEFT JOIN gpu_work w ON w.run = f.run AND w.trace_id = f.trace_id AND w.event_id = f.event_id

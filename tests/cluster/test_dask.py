@@ -11,6 +11,14 @@ import pytest
 import tracewh
 from samples.simulate import Job, write_job
 from support import SAMPLES, command, ingested, rows
+from tracewh.catalog import Catalog
+from tracewh.cluster.ingest import cluster_crew
+from tracewh.derive.options import DeriveOptions
+from tracewh.ingest import committing, pipeline
+from tracewh.ingest.options import Options
+from tracewh.opening import for_writing
+from tracewh.store import summaries
+from tracewh.store.layout import Store
 
 distributed = pytest.importorskip("distributed")
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -69,6 +77,29 @@ def test_ingest_and_sql_equal_the_local_ones(cluster, tmp_path):
         notes = []
         found = spread.fetch(query, lambda r: (r.columns, r.fetchall()), scheduler=cluster.address, notify=notes.append)
         assert (found, not notes) == ((spread.sql(query).columns, rows(spread, query)), is_spread)
+
+
+@pytest.mark.parametrize("is_shared", [True, False], ids=["shared", "shipped"])
+def test_the_workers_compute_the_summaries(cluster, tmp_path, monkeypatch, is_shared):
+    """With the user's own too, which no worker has compiled."""
+    paths = [SAMPLES / "pytorch/ddp", *sorted((SAMPLES / "nightly").iterdir())[:2]]
+    local = ingested(tmp_path, *paths)
+    (store := Store(tmp_path / "spread.wh")).create()
+    (store.root / "queries").mkdir()
+    (store.root / "queries/mine.sql").write_text(
+        "-- storage: summary\nSELECT run, count(*) AS n FROM kernels GROUP BY run"
+    )
+    wanted = Options.checked(DeriveOptions(), None, None, None, False, False)
+    with monkeypatch.context() as patch:
+        patch.setattr(summaries, "compute", None)
+        patch.setattr(committing, "LEAST_SHARE", 0)
+        patch.setattr(Catalog, "of_runs", lambda catalog: [catalog.relations["mine"]])
+        report = pipeline.ingest(store, for_writing(store), paths, wanted, cluster_crew(cluster.address, is_shared))
+        spread = tracewh.open(store.root)
+        assert (report.ok, len(rows(spread, "SELECT DISTINCT batch FROM stored_traces")) > 1) == (True, True)
+        counted = rows(spread, "SELECT run, n FROM mine ORDER BY run")
+        totals = rows(spread, "SELECT run, sum(calls) FROM kernel_summary GROUP BY run ORDER BY run")
+    assert counted == totals == rows(local, "SELECT run, count(*) FROM kernels GROUP BY run ORDER BY run")
 
 
 @pytest.mark.slow

@@ -91,20 +91,21 @@ class Warehouse:
     ) -> IngestReport:
         """Add files, folders and archives. A bad file raises nothing: it is in the report's `refused`."""
         from tracewh.ingest import pipeline
+        from tracewh.ingest.crew import local_crew
         from tracewh.ingest.options import Options
 
         options = Options.checked(DeriveOptions.checked(step_pattern, steps), run, labels, time, replace, strict)
         if jobs is not None and jobs < 1:
             raise UsageError("jobs must be at least 1")
         flat = [p for given in paths for p in ([given] if isinstance(given, str | os.PathLike) else given)]
-        runner = pipeline.local_runner(jobs)
+        crew = local_crew(jobs)
         if scheduler is not None:
-            from tracewh.cluster.ingest import cluster_runner
+            from tracewh.cluster.ingest import cluster_crew
 
-            runner = cluster_runner(scheduler, is_shared=self._store.has_locks)
+            crew = cluster_crew(scheduler, is_shared=self._store.has_locks)
         with self._errors():
             self._store.create()
-            return pipeline.ingest(self._store, opening.for_writing(self._store), flat, options, runner, progress)
+            return pipeline.ingest(self._store, opening.for_writing(self._store), flat, options, crew, progress)
 
     def sql(self, query: str, params: Parameters = None, *, dialect: str | None = None) -> duckdb.DuckDBPyRelation:
         """A read-only query as a DuckDB relation: call `.fetchall()`, `.to_arrow_table()`, `.df()` or `.pl()`.
@@ -132,19 +133,21 @@ class Warehouse:
         """Like `consume(sql(query))`, but held to one state of the warehouse while others write to it.
 
         With a `scheduler`, a query that is separable by run is spread over its workers. If it is not,
-        it runs here and `notify` is told why.
+        it runs here and `notify` is told why. If memory runs out, `consume` is called again, with more.
         """
         query = translate(query, dialect)
+
+        def work(connection: db.Connection) -> T:
+            if scheduler is None:
+                return consume(reading.relation(connection, query, params))
+            from tracewh.cluster.query import spread
+
+            return consume(spread(store, catalog, connection, query, params, scheduler, notify))
 
         with self._errors(query):
             store, catalog = opening.for_reading(self._store)
             scope = scope_of(query, params, catalog)
-            with reading.session(store, catalog, scope if runs is None else Scope(runs, scope.relations)) as connection:
-                if scheduler is None:
-                    return consume(reading.relation(connection, query, params))
-                from tracewh.cluster.query import spread
-
-                return consume(spread(store, catalog, connection, query, params, scheduler, notify))
+            return reading.frugally(store, catalog, scope if runs is None else Scope(runs, scope.relations), work)
 
     def save(self, query: str, path: StrPath, params: Parameters = None, **options: Any) -> None:
         """Write a query's result as .parquet, .csv, .json or .md. The options are those of `fetch`."""

@@ -49,12 +49,16 @@ class Cluster:
         return self._client.scatter([value], hash=False, broadcast=True)[0]
 
     def map(
-        self, function: Callable[..., T], tasks: Sequence[tuple[Any, ...]], if_died: Callable[[], T]
+        self,
+        function: Callable[..., T],
+        tasks: Sequence[tuple[Any, ...]],
+        if_died: Callable[[], T],
+        is_urgent: bool = False,
     ) -> Generator[T, None, None]:
         """Results in order. The scheduler repeats the task of a worker that dies, a few times."""
         from distributed import KilledWorker
 
-        futures = self._client.map(function, *zip(*tasks), pure=False)[::-1] if tasks else []
+        futures = self._client.map(function, *zip(*tasks), pure=False, priority=int(is_urgent))[::-1] if tasks else []
         while futures:
             try:
                 yield self._result(futures.pop())

@@ -9,6 +9,8 @@ from pathlib import Path
 import duckdb
 from msgspec.structs import replace
 
+from tracewh.ingest import pool
+from tracewh.ingest.crew import Crew
 from tracewh.ingest.filing import Capture, Filing
 from tracewh.ingest.generation import Staged, Workshop, in_parallel
 from tracewh.ingest.options import Options
@@ -16,24 +18,27 @@ from tracewh.ingest.report import IngestReport, LeftOut
 from tracewh.store import batches, log
 from tracewh.store.catch_up import OF_BATCH
 from tracewh.store.commit import commit
-from tracewh.store.entries import by_run
+from tracewh.store.entries import Entry, by_run
 from tracewh.store.layout import Store
 from tracewh.store.manifest import Manifest
 from tracewh.store.tidy import tidy
 from tracewh.store.trace_files import RECORD_FILE
 
+LEAST_SHARE = 0.1
+"""Of what can be computed at once: less is not worth a batch of its own, as each has a second or two of planning."""
+
 
 def commit_batch(
-    store: Store, workshop: Workshop, options: Options, captures: Sequence[Capture], report: IngestReport
+    store: Store, workshop: Workshop, options: Options, captures: Sequence[Capture], report: IngestReport, crew: Crew
 ) -> None:
     """The filing is tried first, to learn which runs the batch holds whole. In the commit, it is only repeated."""
     locate = _folder_locator(store, workshop)
     try:
-        captures = _prepared(store, workshop, options, captures)
+        captures = _prepared(store, workshop, options, captures, crew)
     except duckdb.DataError as error:  # a capture whose absurd figures overflow a sum costs no other
         if half := len(captures) // 2:
-            commit_batch(store, workshop, options, captures[:half], report)
-            commit_batch(store, workshop, options, captures[half:], report)
+            commit_batch(store, workshop, options, captures[:half], report, crew)
+            commit_batch(store, workshop, options, captures[half:], report, crew)
         else:
             cause = str(error).partition("\n")[0]
             report.refused.append(LeftOut(captures[0][0].source, f"its figures are too large to add up ({cause})"))
@@ -46,10 +51,12 @@ def commit_batch(
 
 def _folder_locator(store: Store, workshop: Workshop) -> Callable[[str], Path]:
     """Of a trace's folder, which filing needs for its record alone."""
-    return lambda folder: batches.locator(store, workshop.stage)([f"{folder}/{RECORD_FILE}"])[0].parent
+    return lambda folder: store.staged_paths(workshop.stage, [f"{folder}/{RECORD_FILE}"])[0].parent
 
 
-def _prepared(store: Store, workshop: Workshop, options: Options, captures: Sequence[Capture]) -> list[Capture]:
+def _prepared(
+    store: Store, workshop: Workshop, options: Options, captures: Sequence[Capture], crew: Crew
+) -> list[Capture]:
     with log.held(store) as state:
         manifest = Manifest(store, state)
         filing = Filing(manifest, options, captures, _folder_locator(store, workshop))
@@ -61,8 +68,7 @@ def _prepared(store: Store, workshop: Workshop, options: Options, captures: Sequ
         runs = by_run(entries)
         manifest.load(("run", name) for name in runs)
         whole = [name for name, run in runs.items() if len(run) == len(manifest.find("run", name))]
-    batch = batches.summarised(store, workshop.catalog, workshop.stage, entries, whole) if entries else []
-    summarised = {entry.trace_id: entry for entry in batch}
+    summarised = {entry.trace_id: entry for entry in _summarised(store, workshop, runs, set(whole), crew)}
 
     def renewed(trace: Staged) -> Staged:
         if not (entry := summarised.get(trace.entry.trace_id)):
@@ -71,3 +77,20 @@ def _prepared(store: Store, workshop: Workshop, options: Options, captures: Sequ
         return Staged(replace(trace.entry, **made), again.get(entry.trace_id, trace).notes)
 
     return [(job, with_fields(outcome, traces=list(map(renewed, outcome.traces)))) for job, outcome in captures]
+
+
+def _summarised(
+    store: Store, workshop: Workshop, runs: dict[str, list[Entry]], whole: set[str], crew: Crew
+) -> list[Entry]:
+    """As a batch for each of the crew, if there is enough to share. A run stays together."""
+
+    def summarise(entries: list[Entry]) -> list[Entry]:
+        own = whole & {entry.run for entry in entries}
+        return batches.summarised(store, workshop.catalog, workshop.stage, entries, own, crew.compute)
+
+    entries = [entry for run in runs.values() for entry in run]
+    if crew.width == 1:
+        return summarise(entries) if entries else []
+    share = max(batches.fill_of(len(entries), sum(entry.events for entry in entries)) / crew.width, LEAST_SHARE)
+    with pool.threads(crew.width) as threads:
+        return [entry for batch in threads.map(summarise, batches.in_portions(runs.values(), share)) for entry in batch]

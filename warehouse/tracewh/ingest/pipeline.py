@@ -7,9 +7,9 @@ import logging
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from pathlib import PurePosixPath
 
 import numpy as np
 
@@ -17,8 +17,8 @@ from tracewh import native
 from tracewh.catalog import Catalog
 from tracewh.derive.classes import KernelRules
 from tracewh.errors import NotAProfileError, RefusedError
-from tracewh.ingest import pool
-from tracewh.ingest.committing import commit_batch
+from tracewh.ingest.committing import LEAST_SHARE, commit_batch
+from tracewh.ingest.crew import SPLIT_ABOVE_BYTES, Crew, Hire
 from tracewh.ingest.filing import Capture
 from tracewh.ingest.generation import Workshop
 from tracewh.ingest.known import Known
@@ -26,12 +26,11 @@ from tracewh.ingest.options import Options
 from tracewh.ingest.plan import Job, plan
 from tracewh.ingest.remote import RemoteFiles
 from tracewh.ingest.report import IngestReport, LeftOut, already_there
-from tracewh.ingest.resources import usable_processes
-from tracewh.ingest.worker import Outcome, Settings, run_job, save_settings
+from tracewh.ingest.worker import Outcome, Settings, save_settings
 from tracewh.location import as_given, bucket_url
 from tracewh.sources.files import File, Unreadable, find_files
 from tracewh.store import log
-from tracewh.store.batches import COMPUTED_AT_ONCE, EVENTS_AT_ONCE
+from tracewh.store.batches import COMPUTED_AT_ONCE, fill_of
 from tracewh.store.entries import storable_text
 from tracewh.store.layout import Store
 from tracewh.store.manifest import Manifest
@@ -39,24 +38,8 @@ from tracewh.store.tidy import finish
 
 Progress = Callable[[int, int, str], None]
 """Captures done, captures in all, and the one that is awaited."""
-Runner = Callable[[Path, Sequence[Job]], Generator[Outcome, None, None]]
 
-SPLIT_ABOVE_BYTES = 16 << 20
 BATCH_SECONDS = 60
-
-
-def local_runner(jobs_wanted: int | None) -> Runner:
-    processes = min(jobs_wanted or os.cpu_count() or 1, usable_processes())
-
-    def run(stage: Path, jobs: Sequence[Job]) -> Generator[Outcome, None, None]:
-        # A capture that is more than one process's share of the work gets processes of its own.
-        total = sum(job.size for job in jobs)
-        shares = [-(-processes * job.size // total) if job.size > SPLIT_ABOVE_BYTES else 1 for job in jobs]
-        tasks = [(stage, job, share) for job, share in zip(jobs, shares)]
-        large_first = sorted(range(len(jobs)), key=lambda index: -shares[index])
-        yield from pool.run_all(run_job, tasks, large_first, processes, Outcome(error=RefusedError(pool.DIED)))
-
-    return run
 
 
 def ingest(
@@ -64,30 +47,24 @@ def ingest(
     catalog: Catalog,
     paths: Iterable[str | os.PathLike[str]],
     options: Options,
-    runner: Runner,
+    hire: Hire,
     progress: Progress | None = None,
 ) -> IngestReport:
-    with store.stage() as stage:
-        workshop = Workshop(stage, catalog, KernelRules.load(store.root))
-        command = _Command(store, workshop, options)
-        jobs = command.find_jobs(paths)
-        if sum(file.size for job in jobs for file in job.files) > SPLIT_ABOVE_BYTES and native.is_missing():
-            logging.getLogger("tracewh").warning("tracewh: %s", native.SLOWER)
-        with closing(runner(stage, jobs)) as outcomes:
-            for done, job in enumerate(jobs):
-                if progress:
-                    progress(done, len(jobs), job.source)
-                command.receive(job, next(outcomes))
-            next(outcomes, None)
-        command.commit()
-        command.remember()
-    finish(store, catalog, Counter(trace.run for trace in command.report.added))
+    with ExitStack() as stack:
+        with store.stage() as stage:
+            crew = stack.enter_context(hire(stage))
+            command = _Command(store, Workshop(stage, catalog, KernelRules.load(store.root)), options, crew)
+            command.read(command.find_jobs(paths), progress)
+            command.commit()
+            command.remember()
+        finish(store, catalog, Counter(trace.run for trace in command.report.added), compute=crew.compute)
     return command.report
 
 
 class _Command:
-    def __init__(self, store: Store, workshop: Workshop, options: Options) -> None:
+    def __init__(self, store: Store, workshop: Workshop, options: Options, crew: Crew) -> None:
         self.store = store
+        self.crew = crew
         self.workshop = workshop
         self.options = options
         self.report = IngestReport()
@@ -117,7 +94,17 @@ class _Command:
         save_settings(self.workshop.stage, Settings(self.workshop, self.options, contents, sizes))
         return jobs
 
-    def receive(self, job: Job, outcome: Outcome) -> None:
+    def read(self, jobs: list[Job], progress: Progress | None) -> None:
+        if sum(file.size for job in jobs for file in job.files) > SPLIT_ABOVE_BYTES and native.is_missing():
+            logging.getLogger("tracewh").warning("tracewh: %s", native.SLOWER)
+        with closing(self.crew.read(jobs)) as outcomes:
+            for done, job in enumerate(jobs):
+                if progress:
+                    progress(done, len(jobs), job.source)
+                self._receive(job, next(outcomes))
+            next(outcomes, None)
+
+    def _receive(self, job: Job, outcome: Outcome) -> None:
         if outcome.error:
             self._leave_out(
                 job.source, outcome.error, any(file.named for file in job.files), [file.name for file in job.files]
@@ -137,7 +124,7 @@ class _Command:
         if self.repeats and not self.options.reread:
             self._report_repeats()
         if self.staged:
-            commit_batch(self.store, self.workshop, self.options, self.staged, self.report)
+            commit_batch(self.store, self.workshop, self.options, self.staged, self.report, self.crew)
         self.staged, self.repeats, self.traces, self.events, self.last_commit = [], [], 0, 0, time.monotonic()
 
     def remember(self) -> None:
@@ -188,7 +175,7 @@ class _Command:
         if outcome.traces[0].entry.rank is not None and last.name.parent == following.name.parent:
             return self.traces >= 4 * COMPUTED_AT_ONCE
         late = time.monotonic() - self.last_commit > BATCH_SECONDS
-        return late or self.traces >= COMPUTED_AT_ONCE or self.events >= EVENTS_AT_ONCE
+        return late or fill_of(self.traces, self.events) >= max(self.crew.width * LEAST_SHARE, 1)
 
     def _leave_out(self, source: str, error: RefusedError, named: bool, names: list[PurePosixPath]) -> None:
         harmless = isinstance(error, NotAProfileError) and not named

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 NONE = -1
+BLOCK_ROWS = 1 << 16
 
 
 class Sorted:
@@ -75,6 +78,12 @@ def at(values: np.ndarray, positions: np.ndarray, absent: int) -> np.ndarray:
     found = values.take(positions).astype(np.result_type(values, absent), copy=False)
     found[positions < 0] = absent
     return found
+
+
+def in_blocks(function: Callable[..., np.ndarray], *columns: np.ndarray) -> np.ndarray:
+    """For work on each row by itself, whose arrays in between would be many times the size of its result."""
+    starts = range(0, max(len(columns[0]), 1), BLOCK_ROWS)
+    return np.concatenate([function(*(column[low : low + BLOCK_ROWS] for column in columns)) for low in starts])
 
 
 def largest_of(group: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tracewh.replay.arrays import Covered, begins, medians
+from tracewh.replay.arrays import Covered, begins, in_blocks, medians
 from tracewh.replay.device import USUAL_GAP_NS, USUAL_LATENCY_NS
 from tracewh.replay.graph import Edge
 from tracewh.replay.model import Model, Replay
@@ -35,7 +35,7 @@ class Scenario:
         self._model, self._fetch = model, model.recording.fetch
         self._lag = model.lag.copy()
         self._work_factor = np.ones(len(model.device))
-        self._on_host = np.flatnonzero((model.kind <= Edge.CALL) & (model.lag != DROPPED))
+        self._on_host = np.flatnonzero((model.kind <= Edge.CALL) & (model.lag != DROPPED)).astype(np.int32)
         self._host_factor = np.ones(len(self._on_host))
 
     def scale_work(self, query: str, params: Sequence[Any] = ()) -> int:
@@ -113,10 +113,13 @@ class Scenario:
         return Outcome(np.minimum(*ends), np.maximum(*ends), wide)
 
     def _share_in(self, process: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-        model, edges = self._model, self._on_host
-        since, length = model.time[model.source[edges]], model.strict[edges]
-        covered = Covered(process, start, end).between(model.process[model.target[edges]], since, since + length)
-        return covered / np.maximum(length, 1)
+        model, covered = self._model, Covered(process, start, end)
+
+        def share(edges: np.ndarray) -> np.ndarray:
+            since, length = model.time[model.source[edges]], model.strict[edges]
+            return covered.between(model.process[model.target[edges]], since, since + length) / np.maximum(length, 1)
+
+        return in_blocks(share, self._on_host)
 
     def _unblock(self, is_chosen: np.ndarray) -> None:
         model = self._model

@@ -7,14 +7,13 @@ from it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import duckdb
 import numpy as np
 
 from tracewh.replay import blocking, memory, sweep, waits
-from tracewh.replay.arrays import NONE, Sorted, at, begins, largest_of, medians, previous
+from tracewh.replay.arrays import BLOCK_ROWS, NONE, Sorted, at, begins, in_blocks, largest_of, medians, previous
 from tracewh.replay.device import LONGEST_USUAL_NS, Device
 from tracewh.replay.graph import Edge, Graph
 from tracewh.replay.host import Host
@@ -42,38 +41,42 @@ class Path(NamedTuple):
     end: np.ndarray
     bound: np.ndarray
 
+    def part(self, rows: slice) -> Path:
+        return Path(*(column[rows] for column in self))
+
 
 class Model:
     def __init__(self, connection: duckdb.DuckDBPyConnection, is_alone: bool = True) -> None:
         """Unless it `is_alone`, other queries may be running in the same database."""
         self.recording = Recording(connection)
-        is_large = len(self.recording.calls["start"]) + len(self.recording.work["start"]) > MANY_EVENTS
-        if is_large and is_alone:
+        self._is_large = len(self.recording.calls["start"]) + len(self.recording.work["start"]) > MANY_EVENTS
+        if self._is_large and is_alone:
             memory.from_duckdb(connection)
-        for _ in self._built():
-            if is_large:
-                memory.from_numpy()
+        self._build(self.recording, Graph())
 
-    def _built(self) -> Iterator[None]:
-        """It pauses wherever much has been freed."""
-        recording, graph = self.recording, Graph()
+    def tidy(self) -> None:
+        """For wherever much has been freed."""
+        if self._is_large:
+            memory.from_numpy()
+
+    def _build(self, recording: Recording, graph: Graph) -> None:
         self.windows = recording.windows
         origins = graph.add_points(np.arange(recording.processes), np.zeros(recording.processes, np.int64))
         self.host, recording.calls = Host(recording, graph, origins), {}
-        yield
+        self.tidy()
         self.device, recording.work = Device(recording, graph, self.host), {}
-        yield
+        self.tidy()
         waits.link_stream_waits(recording, graph, self.device)
         blocking.link_calls(recording, graph, self.host, self.device)
         self._window_ends = self._link_windows(graph, origins)
         self.host.finish()
         self.device.finish()
         self.process, self.time = graph.take_points()
-        yield
+        self.tidy()
         self._sort_edges(graph)
-        yield
+        self.tidy()
         self._anchor()
-        yield
+        self.tidy()
 
     def replay(self, lag: np.ndarray) -> Replay:
         return Replay(*sweep.sweep(self._order, self._first, self.source, lag, self.time))
@@ -107,10 +110,11 @@ class Model:
 
     def lengths(self, path: Path) -> np.ndarray:
         """For each bound and window: its time on the path."""
-        cells = len(BOUNDS) * len(self._window_ends)
-        return (
-            np.bincount(path.window * len(BOUNDS) + path.bound, path.end - path.start, cells).reshape(-1, len(BOUNDS)).T
-        )
+        sums = np.zeros((len(BOUNDS), len(self._window_ends)), np.int64)
+        for low in range(0, len(path.edge), BLOCK_ROWS):
+            part = path.part(slice(low, low + BLOCK_ROWS))
+            np.add.at(sums.ravel(), part.bound * np.int64(sums.shape[1]) + part.window, part.end - part.start)
+        return sums
 
     def shares_pct(self, lengths: np.ndarray, time: np.ndarray) -> np.ndarray:
         """For each bound and run: its share of the typical steps."""
@@ -123,11 +127,14 @@ class Model:
         winner[self.target[work]] = work
         starts = self._window_starts(replay.time)
         window, edge, start, end = sweep.walk_back(self._window_ends, starts, self.source, winner, replay.time).T
+        return Path(window, edge, start, end, in_blocks(self._bounds, edge, start, end))
+
+    def _bounds(self, edge: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         kind = at(self.kind, edge, Edge.ORDER)
         bound = BOUND_OF_EDGE[kind]
         bound[(edge < 0) | (at(self._is_unexplained, edge, False) & (end - start > LONGEST_USUAL_NS))] = UNEXPLAINED
         bound[kind == Edge.WORK] = self.device.activity[self.subject[edge[kind == Edge.WORK]]]
-        return Path(window, edge, start, end, bound)
+        return bound
 
     def _per_run(self, run: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.bincount(run, values, self.recording.runs)

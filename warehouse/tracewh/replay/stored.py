@@ -116,5 +116,6 @@ def _steps_after(model: Model, lengths: np.ndarray) -> pa.Table:
 
 
 def _mended_ns(model: Model, mend: Callable[[Scenario], object]) -> np.ndarray:
+    model.tidy()
     mend(scenario := Scenario(model))
     return scenario.outcome().middle_ns

@@ -26,7 +26,7 @@ def by_trace(model: Model, path: Path) -> Iterator[tuple[str, pa.Table]]:
     traces, ranges = processes["trace_id"].to_numpy(), _LongRanges(model)
     trace_of = np.cumsum(begins(traces))
     for low in range(0, len(path.edge), ROWS_AT_ONCE):
-        part = Path(*(column[low : low + ROWS_AT_ONCE] for column in path))
+        part = path.part(slice(low, low + ROWS_AT_ONCE))
         process = model.windows["process"][part.window]
         rows = _rows(model, part, processes, ranges)
         for first, stop in itertools.pairwise([*np.flatnonzero(begins(trace_of[process])).tolist(), len(process)]):

@@ -20,9 +20,10 @@ from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.model import BULKY
 from tracewh.catalog.storage_sql import file_list, literal
 from tracewh.store import disk, summaries
-from tracewh.store.connection import Locate, plain
+from tracewh.store.connection import plain
 from tracewh.store.entries import Entry, by_run, members_of, new_id
 from tracewh.store.layout import Store
+from tracewh.store.summaries import Compute
 
 ENTRIES_FILE = "entries.json.gz"
 """A copy of its traces' entries, from which a damaged log is mended."""
@@ -34,31 +35,40 @@ ALWAYS_MERGED = 1 / 16
 
 
 def summarised(
-    store: Store, catalog: Catalog, stage: Path, entries: Sequence[Entry], whole_runs: Collection[str]
+    store: Store,
+    catalog: Catalog,
+    stage: Path,
+    entries: Sequence[Entry],
+    whole_runs: Collection[str],
+    compute: Compute = summaries.compute,
 ) -> list[Entry]:
     """Compute all the summaries of these traces, and of those runs whose traces are all among them."""
     of_traces, of_runs = catalog.of_traces(), catalog.of_runs() if whole_runs else []
     batch = new_id()
     renewed = [replace(entry, batch=batch, summaries=_with(entry.summaries, of_traces)) for entry in entries]
     try:
-        return _written(
-            store, catalog, stage, entries, _anchored(renewed, whole_runs, of_runs, batch), of_traces + of_runs
-        )
+        anchored = _anchored(renewed, whole_runs, of_runs, batch)
+        return _written(store, catalog, stage, entries, anchored, of_traces + of_runs, compute)
     except duckdb.DataError:
         if not whole_runs:
             raise
     # A run's summary, above all a user's own, can wait, and fail when it is asked for.
-    return summarised(store, catalog, stage, entries, ())
+    return summarised(store, catalog, stage, entries, (), compute)
 
 
 def runs_summarised(
-    store: Store, catalog: Catalog, stage: Path, entries: Sequence[Entry], needed: list[Relation]
+    store: Store,
+    catalog: Catalog,
+    stage: Path,
+    entries: Sequence[Entry],
+    needed: list[Relation],
+    compute: Compute = summaries.compute,
 ) -> list[Entry]:
     """Compute what whole runs lack, from their traces' stored summaries. One entry of each run changes."""
     runs = by_run(entries)
     stored = [{stem for entry in run for stem in entry.run_summaries} for run in runs.values()]
     wanted = [summary for summary in needed if not all(summary.stem in stems for stems in stored)]
-    return _written(store, catalog, stage, entries, _anchored(entries, runs, wanted, new_id()), wanted)
+    return _written(store, catalog, stage, entries, _anchored(entries, runs, wanted, new_id()), wanted, compute)
 
 
 def merged(store: Store, stage: Path, entries: Sequence[Entry], into: Sequence[Entry] = ()) -> list[Entry]:
@@ -88,13 +98,13 @@ def worth_merging(entries: Iterable[Entry]) -> list[Entry]:
     return [entry for batch in chosen for entry in batch] if len(chosen) > 1 else []
 
 
-def in_portions(groups: Iterable[Sequence[Entry]]) -> Iterator[list[Entry]]:
-    """As many groups as can be computed at once, and at least one."""
+def in_portions(groups: Iterable[Sequence[Entry]], share: float = 1) -> Iterator[list[Entry]]:
+    """As many groups as fit in this share of what can be computed at once, and at least one."""
     portion: list[Entry] = []
     events = 0
     for group in groups:
         size = sum(entry.events for entry in group)
-        if portion and (len(portion) + len(group) > COMPUTED_AT_ONCE or events + size > EVENTS_AT_ONCE):
+        if portion and fill_of(len(portion) + len(group), events + size) > share:
             yield portion
             portion, events = [], 0
         portion += group
@@ -103,13 +113,9 @@ def in_portions(groups: Iterable[Sequence[Entry]]) -> Iterator[list[Entry]]:
         yield portion
 
 
-def locator(store: Store, stage: Path) -> Locate:
-    def locate(names: Sequence[str]) -> list[Path]:
-        stored = [name for name in names if not (stage / name).exists()]
-        paths = dict(zip(stored, store.paths(stored)))
-        return [paths.get(name) or stage / name for name in names]
-
-    return locate
+def fill_of(traces: int, events: int) -> float:
+    """Their share of what can be computed at once."""
+    return max(traces / COMPUTED_AT_ONCE, events / EVENTS_AT_ONCE)
 
 
 def _with(stems: list[str], relations: Iterable[Relation]) -> list[str]:
@@ -133,14 +139,20 @@ def _anchored(entries: Sequence[Entry], runs: Collection[str], wanted: list[Rela
 
 
 def _written(
-    store: Store, catalog: Catalog, stage: Path, old: Sequence[Entry], new: list[Entry], wanted: list[Relation]
+    store: Store,
+    catalog: Catalog,
+    stage: Path,
+    old: Sequence[Entry],
+    new: list[Entry],
+    wanted: list[Relation],
+    compute: Compute,
 ) -> list[Entry]:
     batches = {entry.batch for entry in old}
     moving = [entry for entry in new if entry.batch not in batches]
     out = stage / moving[0].batch_folder
     out.mkdir(parents=True)
     carry_over(store, stage, old, moving, leave_out={relation.stem for relation in wanted})
-    summaries.compute(summaries.Task(store, catalog, new, wanted, locator(store, stage), stage, out))
+    compute(summaries.Task(store, catalog, new, wanted, stage, out))
     return sealed(out, moving)
 
 
@@ -157,7 +169,7 @@ def carry_over(store: Store, stage: Path, old: Sequence[Entry], new: list[Entry]
     names = {
         stem: sorted({f"{was.batch_folder}/{stem}.parquet" for was, _ in pairs}) for stem, pairs in holders.items()
     }
-    paths = iter(locator(store, stage)([name for own in names.values() for name in own]))
+    paths = iter(store.staged_paths(stage, [name for own in names.values() for name in own]))
     with closing(plain(stage / "spill")) as connection:
         for stem, pairs in holders.items():
             rows = rows_moved([next(paths) for _ in names[stem]], pairs)

@@ -14,12 +14,13 @@ from msgspec.structs import replace
 
 from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.model import OWN_TOPIC
-from tracewh.store import batches, log
+from tracewh.store import batches, log, summaries
 from tracewh.store.commit import commit
 from tracewh.store.entries import Entry, by_run, trace_key
 from tracewh.store.layout import Store
 from tracewh.store.manifest import Manifest
 from tracewh.store.pruned import carried_forward, is_behind
+from tracewh.store.summaries import Compute
 
 OF_BATCH = ("batch", "batch_fill", "summaries", "run_summaries", "members")
 SMALL_RUN_EVENTS = 100_000
@@ -40,7 +41,13 @@ def is_due(run: Sequence[Entry], changed: int) -> bool:
     return is_small or len(run).bit_length() > max(earlier, 0).bit_length() or ranks == size > earlier
 
 
-def catch_up(store: Store, catalog: Catalog, runs: Collection[str], needed: Iterable[Relation]) -> None:
+def catch_up(
+    store: Store,
+    catalog: Catalog,
+    runs: Collection[str],
+    needed: Iterable[Relation],
+    compute: Compute = summaries.compute,
+) -> None:
     """Give these runs' traces all their summaries, and the runs those of theirs that are among `needed`."""
     if not runs:
         return
@@ -53,9 +60,9 @@ def catch_up(store: Store, catalog: Catalog, runs: Collection[str], needed: Iter
                 entry for run in stored.values() for entry in run if not _has(entry.summaries, catalog.of_traces())
             ]
             for portion in batches.in_portions([entry] for entry in lacking):
-                adopt(store, stage, portion, batches.summarised(store, catalog, stage, portion, ()))
+                adopt(store, stage, portion, batches.summarised(store, catalog, stage, portion, (), compute))
         if of_runs:
-            _summarise_runs(store, catalog, stage, runs, of_runs)
+            _summarise_runs(store, catalog, stage, runs, of_runs, compute)
 
 
 def adopt(store: Store, stage: Path, old: Sequence[Entry], new: Sequence[Entry], is_urgent: bool = False) -> None:
@@ -79,7 +86,9 @@ def _carry_forward(store: Store, catalog: Catalog, stage: Path, runs: Collection
             adopt(store, stage, portion, carried_forward(store, catalog, stage, portion))
 
 
-def _summarise_runs(store: Store, catalog: Catalog, stage: Path, runs: Collection[str], needed: list[Relation]) -> None:
+def _summarise_runs(
+    store: Store, catalog: Catalog, stage: Path, runs: Collection[str], needed: list[Relation], compute: Compute
+) -> None:
     with log.held(store) as state:
         lacking = [
             run
@@ -92,7 +101,7 @@ def _summarise_runs(store: Store, catalog: Catalog, stage: Path, runs: Collectio
         # Beside a run that has its events, a pruned one would be computed too, from nothing.
         apart = ([run for run in lacking if any(e.is_pruned for e in run) == is_pruned] for is_pruned in (False, True))
         for portion in itertools.chain.from_iterable(map(batches.in_portions, apart)):
-            adopt(store, stage, portion, batches.runs_summarised(store, catalog, stage, portion, wanted))
+            adopt(store, stage, portion, batches.runs_summarised(store, catalog, stage, portion, wanted, compute))
 
 
 def _has(stems: Collection[str], relations: Iterable[Relation]) -> bool:

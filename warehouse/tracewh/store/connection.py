@@ -30,6 +30,7 @@ Narrow = Callable[[Sequence[str]], None]
 """From then on, a connection sees only these runs, and all that its scope put off."""
 
 
+MEMORY_LIMIT_MB = "parse_formatted_bytes(current_setting('memory_limit')) // 1_000_000"
 _OPEN: weakref.WeakSet[Connection] = weakref.WeakSet()
 
 
@@ -64,6 +65,11 @@ def setup(store: Store, spill: Path | None = None) -> str:
     """What the catalog's own database must be told."""
     spill = spill or Path(tempfile.gettempdir(), f"tracewh-{os.getpid()}-{secrets.token_hex(4)}")
     return f"SET VARIABLE tracewh_root = {literal(str(store.root))}; SET temp_directory = {literal(str(spill))}"
+
+
+def limit_memory(connection: Connection, megabytes: str) -> None:
+    """To the value of this expression, unless the limit is lower already."""
+    connection.execute(f"SET memory_limit = least({MEMORY_LIMIT_MB}, {megabytes}) || 'MB'")
 
 
 def hold(connection: Connection, store: Store, catalog: Catalog, state: State, runs: Sequence[str] | None) -> None:

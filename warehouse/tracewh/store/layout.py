@@ -123,6 +123,12 @@ class Store:
         """Of files, which are asked for together as that may be quicker."""
         return [self.root / name for name in names]
 
+    def staged_paths(self, stage: Path, names: Sequence[str]) -> list[Path]:
+        """The same, but of the stage where that has them."""
+        stored = [name for name in names if not (stage / name).exists()]
+        paths = dict(zip(stored, self.paths(stored)))
+        return [paths.get(name) or stage / name for name in names]
+
     def has(self, name: str) -> bool:
         return self.path(name).exists()
 

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
-from tracewh.store.batches import locator
 from tracewh.store.layout import Store
 from tracewh.store.log import State
 
@@ -27,7 +26,7 @@ class Overlay(Store):
         return own if (own := self._top.path(name)).exists() else self._base.path(name)
 
     def paths(self, names: Sequence[str]) -> list[Path]:
-        return locator(self._base, self._top.root)(names)
+        return self._base.staged_paths(self._top.root, names)
 
     def put_folders(self, stage: Path, names: Iterable[str]) -> None:
         self._top.put_folders(stage, names)

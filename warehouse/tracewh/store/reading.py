@@ -21,6 +21,7 @@ from tracewh.store.read_only import check_read_only
 
 T = TypeVar("T")
 ATTEMPTS = 4
+MB_PER_THREAD = 280
 Held = tuple[log.State, db.Connection, list[str]]
 """A state, a connection that is held to it, and the runs that lack summaries there."""
 
@@ -106,6 +107,15 @@ def repeated(store: Store, catalog: Catalog, scope: Scope, work: Callable[[db.Co
             if log.current(store).head == head or _generations(connection) <= _generations_now(store, catalog, scope):
                 break
     return result
+
+
+def frugally(store: Store, catalog: Catalog, scope: Scope, work: Callable[[db.Connection], T]) -> T:
+    """What does not fit in a modest memory goes to disk. Only work that cannot spill may have most of the machine's."""
+    with suppress(duckdb.OutOfMemoryException), session(store, catalog, scope) as connection:
+        db.limit_memory(connection, f"{MB_PER_THREAD} * greatest(current_setting('threads'), 2)")
+        return work(connection)
+    with session(store, catalog, scope) as connection:
+        return work(connection)
 
 
 def make_complete(store: Store, catalog: Catalog, scope: Scope) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
@@ -41,10 +41,15 @@ class Task:
     entries: Sequence[Entry]
     """As they will be stored. A run's summary is written for the entry that lists it."""
     wanted: Sequence[Relation]
-    locate: db.Locate
     stage: Path
     out: Path
     """The batch's folder in the stage."""
+
+    def locate(self, names: Sequence[str]) -> list[Path]:
+        return self.store.staged_paths(self.stage, names)
+
+
+Compute = Callable[[Task], None]
 
 
 def compute(task: Task) -> None:

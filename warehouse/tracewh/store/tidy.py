@@ -9,11 +9,12 @@ import duckdb
 
 from tracewh.catalog import Catalog
 from tracewh.errors import TracewhError
-from tracewh.store import batches, log, sweep
+from tracewh.store import batches, log, summaries, sweep
 from tracewh.store.catch_up import adopt, catch_up, is_due
 from tracewh.store.entries import Key, by_run
 from tracewh.store.layout import Store
 from tracewh.store.manifest import Manifest
+from tracewh.store.summaries import Compute
 
 
 @contextmanager
@@ -23,16 +24,21 @@ def if_possible() -> Iterator[None]:
         yield
 
 
-def finish(store: Store, catalog: Catalog, changed: Mapping[str, int], thinned: Collection[int] = ()) -> None:
+def finish(
+    store: Store,
+    catalog: Catalog,
+    changed: Mapping[str, int],
+    thinned: Collection[int] = (),
+    compute: Compute = summaries.compute,
+) -> None:
     """End a command that has changed so many traces of these runs."""
     tidy(store, thinned)
     with if_possible():
         with log.held(store) as state:
             runs = by_run(Manifest(store, state).of_runs(changed))
         lacking = {name: run for name, run in runs.items() if not any(entry.run_summaries for entry in run)}
-        catch_up(
-            store, catalog, [name for name, run in lacking.items() if is_due(run, changed[name])], catalog.of_runs()
-        )
+        due = [name for name, run in lacking.items() if is_due(run, changed[name])]
+        catch_up(store, catalog, due, catalog.of_runs(), compute)
 
 
 def tidy(store: Store, thinned: Collection[int] = ()) -> None:

@@ -31,8 +31,7 @@ class Workspace:
         self._preamble = "USE warehouse; CREATE TEMP VIEW _manifest AS FROM memory._manifest"
         self._stored: dict[str, str] = {}
         self._shown: defaultdict[int, set[str]] = defaultdict(set)
-        query = "SELECT parse_formatted_bytes(current_setting('memory_limit')) // 1_000_000"
-        ((self._most_mb,),) = connection.execute(query).fetchall()
+        ((self._most_mb,),) = connection.execute(f"SELECT {db.MEMORY_LIMIT_MB}").fetchall()
         connection.register("entries", log_files.rows_of(0, entries))
         keys = "REPLACE (run::memory.runs AS run, trace_id::memory.trace_ids AS trace_id)" if is_lean else ""
         connection.execute(

@@ -9,6 +9,7 @@ from pathlib import Path
 from tracewh.catalog import Catalog
 from tracewh.derive.options import DeriveOptions
 from tracewh.ingest import pipeline
+from tracewh.ingest.crew import local_crew
 from tracewh.ingest.options import Options
 from tracewh.ingest.report import LeftOut
 from tracewh.location import bucket_url
@@ -23,7 +24,7 @@ def reread(
     places = {entry.origin.source: _place_of(entry.origin.source) for entry in entries}
     wanted = Options(options, replace=True, reread=frozenset(entry.origin.digest for entry in entries))
     paths = sorted({place for place in places.values() if place})
-    report = pipeline.ingest(store, catalog, paths, wanted, pipeline.local_runner(None))
+    report = pipeline.ingest(store, catalog, paths, wanted, local_crew(None))
     read = {added.trace_id for added in report.added}
     refusals = {left.source: left.reason for left in (*report.refused, *report.passed_over)}
     found = {added.source for added in report.added}
