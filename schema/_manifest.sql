@@ -3,7 +3,7 @@
 -- grain: trace_id
 WITH live AS NOT MATERIALIZED (
   SELECT * EXCLUDE (content, marks, entry)
-  FROM _log
+  FROM (SELECT *, _make_of(tables, summaries, run_summaries, versions, options) AS make FROM _log)
   WHERE getvariable('tracewh_run') IS NULL OR run = getvariable('tracewh_run')::VARCHAR
   QUALIFY row_number() OVER (PARTITION BY run, trace_id ORDER BY seq DESC) = 1 AND is_live
 )

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from support import connections
 from tracewh.catalog import Catalog
-from tracewh.store import catch_up
+from tracewh.store import catch_up, tidy  # noqa: F401 - or it would import the stand-in for catch_up, and keep it
 from tracewh.store.layout import Store
 
 ON_DEMAND = ("ingestors/", "sources/", "ingest/", "tools/", "corpus/test_cases", "cluster/test_dask")

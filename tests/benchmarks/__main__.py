@@ -10,14 +10,15 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks import accuracy, bucket, changes, kineto, manifest, many_runs, measure, vendors
+from benchmarks import accuracy, bucket, changes, kineto, long_history, manifest, many_runs, measure, vendors
 from support import REPOSITORY
 
 CASES = {
     case.__name__: case
     for case in (
         *(many_runs.startup, kineto.kineto, kineto.whatif, kineto.views, kineto.large),
-        *(vendors.nsys, vendors.rocprof, many_runs.runs, bucket.bucket, many_runs.ranks, manifest.manifest),
+        *(vendors.nsys, vendors.rocprof, many_runs.runs, bucket.bucket, long_history.history),
+        *(many_runs.ranks, manifest.manifest),
         *(changes.changes, changes.gate, accuracy.replay, accuracy.steps),
     )
 }

@@ -40,18 +40,22 @@ def runs(bench):
     timed_row("the same command again", run(TRACEWH, "ingest", folder, "-w", warehouse, repeats=3), 5)
     extra = write_job(bench.work / "one-more", nightly(bench.runs, True))
     timed_row("add one trace", run(TRACEWH, "ingest", extra, "-w", warehouse), 2)
-    history = ask(warehouse, "SELECT time, step_ns FROM kernel_history WHERE name LIKE '%flash_fwd%' ORDER BY time", 3)
-    agree("runs", len(history.answer), bench.runs + 1)
-    timed_row("a kernel's history", history, 1)
-    timed_row("one run's steps", ask(warehouse, "FROM step_summary WHERE run = '000500'", 3), 0.5)
     timed_row("one run's kernels", ask(warehouse, "FROM kernels WHERE run = '000500'", 3), 1)
+    questions(warehouse, bench.runs + 1, _first_slow(bench))
+    line("size on disk", "", "", "", f"{megabytes(warehouse):,.0f} MB, from {megabytes(folder):,.0f} MB of JSON")
+
+
+def questions(warehouse, runs, first_slow):
+    timed_row("one run's steps", ask(warehouse, "FROM step_summary WHERE run = '000500'", 3), 0.5)
+    history = ask(warehouse, "SELECT time, step_ns FROM kernel_history WHERE name LIKE '%flash_fwd%' ORDER BY time", 3)
+    agree("runs", len(history.answer), runs)
+    timed_row("a kernel's history", history, 1)
     trend = run(TRACEWH, "trend", "-w", warehouse, "--format", "json", repeats=3)
     (change,) = trend.answer
-    agree("the first slow run", int(change["run"]), _first_slow(bench), 1 / _first_slow(bench))
+    agree("the first slow run", int(change["run"]), first_slow, 1 / first_slow)
     assert change["causes"][0]["name"] == ATTENTION
     timed_row("`trend` with its causes", trend, 2)
-    row("`check` of the last run", run(TRACEWH, "check", "one-more", "-w", warehouse, repeats=3))
-    line("size on disk", "", "", "", f"{megabytes(warehouse):,.0f} MB, from {megabytes(folder):,.0f} MB of JSON")
+    row("`check` of a late run", run(TRACEWH, "check", f"{runs - 2:06}", "-w", warehouse, repeats=3))
 
 
 def ranks(bench):

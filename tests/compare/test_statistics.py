@@ -1,6 +1,10 @@
+import random
+
 import pytest
 
 from benchmarks import histories
+from support.fuzzing import needs_helpers
+from tracewh import native
 from tracewh.compare import gate
 from tracewh.compare.levels import fit
 
@@ -53,3 +57,16 @@ def test_after_a_lasting_change_the_new_level_is_the_baseline():
 )
 def test_verdicts(change, noise, verdict):
     assert gate.judge(change, noise, 3 * noise, 2.0) == verdict
+
+
+@needs_helpers
+def test_the_compiled_fit_equals_the_reference(monkeypatch):
+    chance = random.Random(0)
+    histories = [
+        [round(chance.gauss(100 + 4 * (run // chance.choice([7, 40]) % 2), 1), digits) for run in range(length)]
+        for length in (6, 7, 30, 200)
+        for digits in (0, 6)
+    ]
+    compiled = list(map(fit, histories))
+    monkeypatch.setattr(native, "library", lambda: None)
+    assert compiled == list(map(fit, histories))

@@ -19,7 +19,7 @@ from tracewh.names import RANGE_SUFFIX
 OLDEST_READER = "v1.3.0"
 FOUNDATIONS = (
     *("if", "tracewh_root", "_place_of", "_missing_file", "_missing_summary", "_pruned", "_no_such_run"),
-    *("_log", "_manifest"),
+    *("_make_of", "_log", "_manifest"),
 )
 """What `storage_sql` builds every table on."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -10,7 +11,7 @@ from typing import Any
 from tracewh.compare import budgets, causes, check, gate, profiles
 from tracewh.compare.profiles import Profile, profiles_of
 from tracewh.compare.results import Check, Comparison, Point
-from tracewh.compare.series import order_of, read_series, time_warnings
+from tracewh.compare.series import in_order, order_of, read_series, time_warnings
 from tracewh.compare.upgrades import Methods
 from tracewh.store.connection import Connection, Narrow, materialise, records
 from tracewh.store.reading import check_runs
@@ -53,16 +54,11 @@ def against_history(
 def _comparable(connection: Connection, own: Mapping[str, Any], where: Mapping[str, str]) -> tuple[list[Point], str]:
     """The earlier runs of the series since the last upgrade, and what to say if they are too few."""
     end, every = order_of(own["time"], own["run"]), read_series(connection, None, where)
-    history = sorted(
-        (
-            point
-            for series in every
-            if all(getattr(series.key, name) == own[name] for name in ("metric", "hardware", "ranks", "basis"))
-            for point in series.points
-            if order_of(point.time, point.run) < end
-        ),
-        key=lambda point: order_of(point.time, point.run),
-    )[-MOST_RUNS:]
+    alike = (
+        s for s in every if all(getattr(s.key, name) == own[name] for name in ("metric", "hardware", "ranks", "basis"))
+    )
+    points = in_order([point for series in alike for point in series.points])
+    history = points[: bisect.bisect_left(points, end, key=lambda point: order_of(point.time, point.run))][-MOST_RUNS:]
     judged = Point(run=own["run"], time=own["time"], value=own["value"], labels={}, time_source="")
     if breaks := Methods(connection).breaks([*history, judged]):
         return history[max(breaks) :], breaks[max(breaks)]

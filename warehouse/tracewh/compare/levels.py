@@ -14,6 +14,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from tracewh import native
+
 Floats = NDArray[np.float64]
 
 MIN_EFFECT_PCT = 2.0
@@ -81,23 +83,29 @@ def _memory(residuals: Floats, sigma: float) -> float:
 
 def _best_starts(values: Floats, penalty: float) -> list[int]:
     """Dynamic programming over a grid of candidate levels, which keeps it linear in the history's length."""
-    candidates = _candidates(values)
-    costs = np.minimum(np.abs(values[:, None] - candidates), CAP_SIGMAS)
-    best = np.full(len(values) + 1, np.inf)  # of the first so many values
-    best[0] = -penalty
-    last_start = np.zeros(len(values) + 1, np.int64)
-    at_level, since = np.full(len(candidates), np.inf), np.zeros(len(candidates), np.int64)
-    for end in range(MIN_RUNS, len(values) + 1):
-        staying = at_level + costs[end - 1]
-        changing = costs[end - MIN_RUNS : end].sum(axis=0) + (best[end - MIN_RUNS] + penalty)
-        since[changing < staying - 1e-9] = end - MIN_RUNS
-        at_level = np.minimum(staying, changing)
-        level = at_level.argmin()
-        best[end], last_start[end] = at_level[level], since[level]
+    last_start = _last_starts(values, _candidates(values), penalty)
     starts = [int(last_start[-1])]
     while starts[-1]:
         starts.append(int(last_start[starts[-1]]))
     return starts[::-1]
+
+
+def _last_starts(values: Floats, candidates: Floats, penalty: float) -> NDArray[np.int64]:
+    """For the best fit of the first so many values: where its last level starts."""
+    best, last_start = np.append(-penalty, np.full(len(values), np.inf)), np.zeros(len(values) + 1, np.int64)
+    at_level, since = np.full(len(candidates), np.inf), np.zeros(len(candidates), np.int64)
+    if library := native.library():
+        given = len(values), values, len(candidates), candidates, MIN_RUNS, np.array([penalty, CAP_SIGMAS])
+        library.fit_levels(*native.arguments(*given, best, at_level, since, last_start))
+        return last_start
+    for end in range(MIN_RUNS, len(values) + 1):
+        costs = np.minimum(np.abs(values[end - MIN_RUNS : end, None] - candidates), CAP_SIGMAS)
+        staying, changing = at_level + costs[-1], costs.sum(axis=0) + (best[end - MIN_RUNS] + penalty)
+        since[changing < staying - 1e-9] = end - MIN_RUNS
+        at_level = np.minimum(staying, changing)
+        level = at_level.argmin()
+        best[end], last_start[end] = at_level[level], since[level]
+    return last_start
 
 
 def _candidates(values: Floats) -> Floats:

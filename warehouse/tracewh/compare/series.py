@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
-from tracewh.catalog.storage_sql import has_labels
+import msgspec
+
+from tracewh.catalog.storage_sql import has_labels, literal
 from tracewh.compare.budgets import known_name
 from tracewh.compare.results import Point, Series, SeriesKey
 from tracewh.errors import UsageError
@@ -34,22 +36,37 @@ def read_series(
         )
     _check_label_names(connection, [*where, *by])
     others = OTHER_WALL_TIMES if with_others and not metric else "false"
+    # As JSON, a long history becomes objects several times as fast as row by row.
     rows = connection.execute(
-        f"""SELECT time, run, metric, unit, hardware, ranks, basis, value, labels, time_source,
+        f"""SELECT to_json(list({{run: run, time: time, value: value, labels: labels, time_source: time_source}})),
+          metric, unit, hardware, ranks, basis,
           if(phase IN ('prefill', 'mixed') AND metric NOT LIKE 'measured.%', phase, NULL), NOT ({others})
+          {"".join(f", labels[{literal(key)}]" for key in by)}
         FROM run_metrics JOIN (SELECT run, time_source, phase, main_metric FROM run_profiles) USING (run)
         WHERE (coalesce(metric = $1::VARCHAR, is_main) OR {others}) AND isfinite(value)
-          AND {has_labels(where)} AND coalesce(time >= $2::TIMESTAMP, true)""",
+          AND {has_labels(where)} AND coalesce(time >= $2::TIMESTAMP, true)
+        GROUP BY ALL""",
         [metric, since],
     ).fetchall()
-    rows.sort(key=lambda row: order_of(*row[:2]))
-    points = defaultdict(list)
-    for time, run, name, unit, hardware, ranks, basis, value, labels, time_source, phase, is_asked_for in rows:
-        split = tuple((key, labels.get(key)) for key in by)
-        key = SeriesKey(metric=name, unit=unit, hardware=hardware, ranks=ranks, basis=basis, by=split, phase=phase)
-        points[key, is_asked_for].append(Point(run=run, time=time, value=value, labels=labels, time_source=time_source))
-    found = (Series(key=key, points=own, is_asked_for=is_asked_for) for (key, is_asked_for), own in points.items())
-    return sorted(found, key=lambda series: (-len(series.points), not series.is_asked_for))
+    found = [_series(key, by, msgspec.json.decode(points, type=list[Point])) for points, *key in rows]
+    return sorted(found, key=lambda s: (-len(s.points), not s.is_asked_for, _order(s.points[0]), repr(s.key)))
+
+
+def _series(cells: Sequence[Any], by: Sequence[str], points: list[Point]) -> Series:
+    metric, unit, hardware, ranks, basis, phase, is_asked_for, *split = cells
+    key = SeriesKey(
+        metric=metric, unit=unit, hardware=hardware, ranks=ranks, basis=basis, by=tuple(zip(by, split)), phase=phase
+    )
+    return Series(key=key, points=in_order(points), is_asked_for=is_asked_for)
+
+
+def in_order(points: list[Point]) -> list[Point]:
+    is_tied = len({point.time for point in points}) < len(points)
+    return sorted(points, key=_order) if is_tied else sorted(points, key=lambda point: point.time)
+
+
+def _order(point: Point) -> tuple[datetime, str]:
+    return order_of(point.time, point.run)
 
 
 def order_of(time: datetime, run: str) -> tuple[datetime, str]:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+import msgspec
+
 from tracewh.compare.results import Point
 from tracewh.store.connection import Connection
 
@@ -24,12 +26,16 @@ class Method(NamedTuple):
 
 class Methods:
     def __init__(self, connection: Connection) -> None:
-        query = f"SELECT run, {', '.join(Method._fields)} FROM _run_methods JOIN _run_figures USING (run)"
-        self._of_run = {run: Method(*method) for run, *method in connection.execute(query).fetchall()}
+        cells = ", ".join(Method._fields)
+        query = f"SELECT to_json(list(run)), {cells} FROM _run_methods JOIN _run_figures USING (run) GROUP BY ALL"
+        alike = ((runs, Method(*method)) for runs, *method in connection.execute(query).fetchall())
+        self._of_run = {run: method for runs, method in alike for run in msgspec.json.decode(runs)}
 
     def obstacle(self, before: str, after: str) -> str | None:
         """Why a difference between two runs may be tracewh's own."""
         one, other = self._of_run[before], self._of_run[after]
+        if one is other:
+            return None
         is_same_work = math.isclose(one.launches or 0, other.launches or 0, rel_tol=0.01)
         if one.derived_by != other.derived_by and (one.is_final or other.is_final):
             return None if is_same_work else f"{before} or {after} was pruned, and derived by another version"

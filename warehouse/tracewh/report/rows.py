@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import functools
 import itertools
 import json
 import math
@@ -53,8 +54,14 @@ def write_rows(rows: Rows, format: str, out: IO[str], width: int | None = None) 
 
 
 def to_json(value: Any, indent: int | None = None, compact: bool = False) -> str:
-    text = json.dumps(_plain(value), ensure_ascii=False, indent=indent, separators=(",", ":") if compact else None)
+    text = _encoder(indent, compact).encode(_plain(value))
     return CONTROL.sub(lambda match: match[0] if match[0] == "\n" else f"\\u{ord(match[0]):04x}", text)
+
+
+@functools.cache
+def _encoder(indent: int | None, compact: bool) -> json.JSONEncoder:
+    separators = (",", ":") if compact else None
+    return json.JSONEncoder(ensure_ascii=False, check_circular=False, indent=indent, separators=separators)
 
 
 def cell_text(value: Any) -> str:
@@ -63,14 +70,14 @@ def cell_text(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, float | Decimal):
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if isinstance(value, (float, Decimal)):
         exact = isinstance(value, Decimal) and value == value.to_integral_value()
         return int(value) if exact else float(value) if math.isfinite(value) else None
-    if value is None or isinstance(value, str | int):
-        return value
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [_plain(item) for item in value]
     return value.isoformat(" ") if isinstance(value, datetime) else str(value)
 

@@ -1,7 +1,7 @@
 """DuckDB connections that see a warehouse's views.
 
 Left as it is, a connection reads the log and finds the files afresh for each table, as a stock shell does. Held
-to a state, it has the manifest as a temporary table, which hides the view of that name from all the others.
+to a state, it has the manifest as a temporary view, which hides the view of that name from all the others.
 """
 
 from __future__ import annotations
@@ -30,6 +30,7 @@ Narrow = Callable[[Sequence[str]], None]
 """From then on, a connection sees only these runs, and all that its scope put off."""
 
 
+OF_MAKE = "tables, summaries, run_summaries, versions, options"
 MEMORY_LIMIT_MB = "parse_formatted_bytes(current_setting('memory_limit')) // 1_000_000"
 _OPEN: weakref.WeakSet[Connection] = weakref.WeakSet()
 
@@ -73,9 +74,15 @@ def limit_memory(connection: Connection, megabytes: str) -> None:
 
 
 def hold(connection: Connection, store: Store, catalog: Catalog, state: State, runs: Sequence[str] | None) -> None:
-    connection.execute(_naming(catalog.relations["_log"], store.paths([span.name for span in state.cover])))
+    files = _naming(catalog.relations["_log"], store.paths([span.name for span in state.cover]))
     wanted = "true" if runs is None else f"run IN ({', '.join(map(literal, runs)) or 'NULL'})"
-    connection.execute(f"CREATE TEMP TABLE _manifest AS FROM warehouse._manifest WHERE {wanted}")
+    connection.execute(
+        f"""{files};
+        CREATE TEMP TABLE _held AS SELECT * EXCLUDE ({OF_MAKE}) FROM warehouse._manifest WHERE {wanted};
+        CREATE TEMP TABLE _makes AS SELECT *, _make_of({OF_MAKE}) AS make
+          FROM (SELECT DISTINCT {OF_MAKE} FROM _log WHERE {wanted});
+        CREATE TEMP VIEW _manifest AS FROM temp._held JOIN temp._makes USING (make)"""
+    )
 
 
 def name_files(connection: Connection, catalog: Catalog, relations: Iterable[Relation], locate: Locate) -> str:
@@ -100,9 +107,11 @@ def located_files(connection: Connection, relations: Iterable[Relation], locate:
 
 def file_names(connection: Connection, relations: Iterable[Relation]) -> dict[str, list[str]]:
     """Of each stored relation, within the warehouse."""
+    stored = [relation for relation in relations if relation.storage in ("trace", "gathered", "summary")]
+    folders = "list(folder)" if any(relation.is_of_events for relation in stored) else "[]"
     kinds = connection.execute(
-        """SELECT {tables: tables, summaries: summaries, run_summaries: run_summaries}, is_pruned,
-            list(folder), list(DISTINCT batch) FROM _manifest GROUP BY ALL"""
+        f"""SELECT any_value({{tables: tables, summaries: summaries, run_summaries: run_summaries}}), is_pruned,
+            {folders}, list(DISTINCT batch) FROM _manifest GROUP BY make, is_pruned"""
     ).fetchall()
 
     def folders_of(relation: Relation) -> Iterator[str]:
@@ -111,13 +120,12 @@ def file_names(connection: Connection, relations: Iterable[Relation]) -> dict[st
             if word in listed[column] and not (is_pruned and relation.is_of_events):
                 yield from folders if relation.is_of_events else (f"{storage_sql.BATCHES_FOLDER}/{b}" for b in batches)
 
-    stored = (relation for relation in relations if relation.storage in ("trace", "gathered", "summary"))
     return {r.name: [f"{folder}/{storage_sql.file_name(r)}" for folder in sorted(set(folders_of(r)))] for r in stored}
 
 
 def keep_runs(connection: Connection, runs: Sequence[str]) -> None:
     """From here on, a held manifest names only these runs."""
-    connection.execute(f"DELETE FROM temp._manifest WHERE run NOT IN (SELECT unnest({text_list(runs)}))")
+    connection.execute(f"DELETE FROM temp._held WHERE run NOT IN (SELECT unnest({text_list(runs)}))")
 
 
 def materialise(connection: Connection, *views: str) -> None:

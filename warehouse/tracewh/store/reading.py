@@ -110,10 +110,11 @@ def repeated(store: Store, catalog: Catalog, scope: Scope, work: Callable[[db.Co
 
 
 def frugally(store: Store, catalog: Catalog, scope: Scope, work: Callable[[db.Connection], T]) -> T:
-    """What does not fit in a modest memory goes to disk. Only work that cannot spill may have most of the machine's."""
-    with suppress(duckdb.OutOfMemoryException), session(store, catalog, scope) as connection:
-        db.limit_memory(connection, f"{MB_PER_THREAD} * greatest(current_setting('threads'), 2)")
-        return work(connection)
+    """Work on events spills what does not fit in a modest memory. If it cannot, it gets most of the machine's."""
+    if any(relation.is_of_events for relation in scope.needed(catalog)):
+        with suppress(duckdb.OutOfMemoryException), session(store, catalog, scope) as connection:
+            db.limit_memory(connection, f"{MB_PER_THREAD} * greatest(current_setting('threads'), 2)")
+            return work(connection)
     with session(store, catalog, scope) as connection:
         return work(connection)
 
@@ -129,11 +130,13 @@ def make_complete(store: Store, catalog: Catalog, scope: Scope) -> bool:
 
 def runs_lacking(connection: db.Connection, relations: Collection[Relation]) -> list[str]:
     """Those of the held manifest that lack a file of one of these."""
-    tests = [f"bool_{'or' if r.is_run_summary else 'and'}({has_file(r)})" for r in relations if r.stem]
-    if not tests:
+    stored = [relation for relation in relations if relation.stem]
+    if not stored:
         return []
-    states = "SELECT DISTINCT run, summaries, run_summaries FROM _manifest"
-    query = f"SELECT run FROM ({states}) GROUP BY run HAVING NOT ({' AND '.join(tests)})"
+    flags = ", ".join(f"{has_file(relation)} AS has_{n}" for n, relation in enumerate(stored))
+    tests = " AND ".join(f"bool_{'or' if r.is_run_summary else 'and'}(has_{n})" for n, r in enumerate(stored))
+    query = f"""WITH flags AS MATERIALIZED (SELECT make, {flags} FROM _makes)
+        SELECT run FROM _held JOIN flags USING (make) GROUP BY run HAVING NOT ({tests})"""
     return [run for (run,) in connection.execute(query).fetchall()]
 
 

@@ -38,7 +38,8 @@ class Workspace:
             f"""SET memory_limit = '{FIRST_MEMORY_MB}MB';
             SET threads = least({MOST_THREADS}, current_setting('threads'));
             {_key_type("run", "entries")}; {_key_type("trace_id", "entries")};
-            CREATE TABLE memory._manifest AS SELECT * EXCLUDE (marks, entry) {keys} FROM entries; {self._preamble}"""
+            CREATE TABLE memory._manifest AS SELECT * EXCLUDE (marks, entry) {keys}, _make_of({db.OF_MAKE}) AS make
+            FROM entries; {self._preamble}"""
         )
 
     def read(self, relations: Sequence[Relation], locate: db.Locate) -> None:
