@@ -56,6 +56,8 @@ on_threads AS (
     END
   FROM events
   WHERE kind IN ('annotation', 'operator', 'python', 'other') AND duration_ns >= 20_000
+    -- A word of each pattern above. This one is tried on each name once, and those on each event.
+    AND regexp_matches(name, '(?i)data|batch|next|input|dynamo|compile')
 )
 SELECT
   run,

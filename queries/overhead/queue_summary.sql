@@ -1,6 +1,8 @@
 -- How long did each kernel spend in its launch call, in the queue and running?
 -- grain: trace_id, call_name, name
 -- order: total_ns DESC
+-- storage: summary
+-- spans: one trace
 SELECT
   run,
   trace_id,

@@ -2,6 +2,8 @@
 -- Time in a sync is waiting, not work. A driver call made by a runtime call counts under both names.
 -- grain: trace_id, basis, name
 -- order: total_ns DESC
+-- storage: summary
+-- spans: one trace
 WITH named AS (
   SELECT run, trace_id, 'timeline' AS basis, name, any_value(class) AS class, count(*) AS calls,
     sum(duration_ns) AS total_ns, median(duration_ns) AS median_ns, max(duration_ns) AS max_ns

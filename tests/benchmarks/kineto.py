@@ -1,6 +1,7 @@
 """A large PyTorch trace: ingest, the first answer, every view, and ten times the size."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from benchmarks.measure import (
     run,
     timed_row,
 )
+from samples.simulate import Job, write_job
 from support import CORPUS
 
 HEAVY_VIEWS = ("cause_slices", "critical_path", "idle_gaps")
@@ -125,6 +127,17 @@ def views(bench):
         timed_row(f"`{view}`", cost, 0.7)
     late = sum(cost.wall > 0.7 for _, cost in costs)
     row(f"the median of all {len(costs)}", costs[len(costs) // 2][1], f"{late} miss the target")
+
+
+def mixed(bench):
+    heading("One huge file among many small ones")
+    folder, _ = made(
+        bench.work / "few", lambda path: len([write_job(path / str(n), Job(seed=n, noise=0.01)) for n in range(200)])
+    )
+    shutil.rmtree(warehouse := bench.work / "mixed.wh", ignore_errors=True)
+    cost = run(TRACEWH, "ingest", grown(bench, 200)[0], folder, "-w", warehouse)
+    agree("traces", ask(warehouse, "SELECT count(*) AS n FROM traces").answer[0]["n"], 201)
+    row("200 MB and 200 small traces", cost, f"{cost.cpu / cost.wall:.1f} of {os.cpu_count()} cores are busy")
 
 
 def large(bench):

@@ -257,7 +257,7 @@ class Warehouse:
         selection = checked_labels(where or {}), [by] if isinstance(by, str) else by, optional_time(since)
 
         def find(connection: db.Connection, narrow: db.Narrow) -> Trend:
-            db.materialise(connection, "_run_figures", "_run_values", "run_profiles")
+            db.materialise(connection, "_run_figures", "run_profiles")
             histories = read_series(connection, metric, *selection, with_others=True)
             return trend(connection, narrow, histories, checked_percentage(threshold))
 

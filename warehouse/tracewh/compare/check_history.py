@@ -30,7 +30,7 @@ def against_history(
     wanted: Mapping[str, float],
 ) -> Check:
     check_runs(connection, [run])
-    materialise(connection, "_run_figures", "_run_values", "run_profiles")
+    materialise(connection, "_run_figures", "run_profiles")
     wanted = check.named(connection, wanted)
     result = Check(metric=None, run=run, verdict="cannot_tell", reason="", threshold_pct=threshold_pct)
     own = records(connection, "FROM run_metrics WHERE run = $1 AND is_main", [run])
@@ -40,6 +40,7 @@ def against_history(
     result.metric, result.unit, result.after = own[0]["metric"], own[0]["unit"], own[0]["value"]
     points, shortage = _comparable(connection, own[0], where)
     narrow([*(point.run for point in points), run])
+    materialise(connection, "_run_values")
     found = profiles_of(connection, [*(point.run for point in points), run])
     history = [found[point.run] for point in points if not any(_unlike(found[point.run], found[run]))]
     if len(history) < min(len(points), gate.MIN_HISTORY):

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from tracewh.catalog.storage_sql import has_labels, literal
+from tracewh.catalog.storage_sql import has_labels, literal, text_list
 from tracewh.compare.budgets import known_name
 from tracewh.compare.results import Point, Series, SeriesKey
 from tracewh.errors import UsageError
@@ -43,13 +43,21 @@ def read_series(
           if(phase IN ('prefill', 'mixed') AND metric NOT LIKE 'measured.%', phase, NULL), NOT ({others})
           {"".join(f", labels[{literal(key)}]" for key in by)}
         FROM run_metrics JOIN (SELECT run, time_source, phase, main_metric FROM run_profiles) USING (run)
-        WHERE (coalesce(metric = $1::VARCHAR, is_main) OR {others}) AND isfinite(value)
+        WHERE {_may_be_wanted(connection, metric)}
+          AND (coalesce(metric = $1::VARCHAR, is_main) OR {others}) AND isfinite(value)
           AND {has_labels(where)} AND coalesce(time >= $2::TIMESTAMP, true)
         GROUP BY ALL""",
         [metric, since],
     ).fetchall()
     found = [_series(key, by, msgspec.json.decode(points, type=list[Point])) for points, *key in rows]
     return sorted(found, key=lambda s: (-len(s.points), not s.is_asked_for, _order(s.points[0]), repr(s.key)))
+
+
+def _may_be_wanted(connection: Connection, metric: str | None) -> str:
+    """A condition that reaches the files, and so spares reading most other metrics."""
+    query = "SELECT DISTINCT coalesce(main_metric, '') FROM run_profiles"
+    names = [metric] if metric else [name for (name,) in connection.execute(query).fetchall()]
+    return f"(list_contains({text_list(names)}, metric) OR metric LIKE '%wall_ns')"
 
 
 def _series(cells: Sequence[Any], by: Sequence[str], points: list[Point]) -> Series:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import gzip
 import itertools
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -31,6 +31,8 @@ RECORD_FILE = "record.json.gz"
 # Ids and times lie close to those of the row before. BYTE_STREAM_SPLIT would suit durations, but DuckDB 1.4
 # cannot read integers in it.
 NEAR_PREVIOUS = ("event_id", "parent_id", "start_ns", "time_ns", "correlation_id", "external_id", "sequence")
+COMMON: dict[str, Any] = {"compression": "zstd", "compression_level": 1, "store_schema": False}
+FEW_ROWS = 500
 Piece = Mapping[str, Any]
 Records: TypeAlias = list[dict[str, Any]] | pa.Table
 
@@ -75,13 +77,10 @@ def write_trace(
 
 def write_summary(folder: Path, summary: Relation, parts: Iterable[pa.Table]) -> None:
     schema = arrow_schema(summary.stored_columns)
-    tables = (conform(by_column(part), len(part), schema) for part in parts)
-    first = next(tables, schema.empty_table())
     disk.make_folder(folder)
-    with _open_writer(path := folder / file_name(summary), first.schema) as writer:
-        for rows in itertools.chain([first], tables):
-            writer.write_table(rows)
-    disk.flush(path)
+    tables = (conform(by_column(part), len(part), schema) for part in parts)
+    if not _write_file(path := folder / file_name(summary), tables):
+        _write_file(path, iter([schema.empty_table()]))
 
 
 def read_record(folder: Path) -> Record:
@@ -119,17 +118,22 @@ def _fault(file: Path, checksum: str) -> str | None:
 
 def _write_table(folder: Path, table: Relation, pieces: Iterable[Piece]) -> str | None:
     """The file's checksum; None if there are no rows, and so no file."""
-    path, writer = folder / f"{table.name}.parquet", None
-    for piece in pieces:
-        if length := max(len(column) for column in piece.values() if column is not None):
-            rows = conform(piece, length, _file_schema(table, piece))
-            writer = writer or _open_writer(path, rows.schema)
+    lengths = ((piece, max(len(column) for column in piece.values() if column is not None)) for piece in pieces)
+    tables = (conform(piece, length, _file_schema(table, piece)) for piece, length in lengths if length)
+    return disk.checksum(path) if _write_file(path := folder / f"{table.name}.parquet", tables) else None
+
+
+def _write_file(path: Path, tables: Iterator[pa.Table]) -> bool:
+    """Without any, there is no file."""
+    ahead = list(itertools.islice(tables, 1))
+    if not ahead:
+        return False
+    ahead += itertools.islice(tables, int(len(ahead[0]) < FEW_ROWS))
+    with _open_writer(path, ahead[0].schema, is_small=len(ahead) == 1 and len(ahead[0]) < FEW_ROWS) as writer:
+        while (rows := ahead.pop(0) if ahead else next(tables, None)) is not None:
             writer.write_table(rows if rows.schema == writer.schema else rows.cast(writer.schema))
-    if writer is None:
-        return None
-    writer.close()
     disk.flush(path)
-    return disk.checksum(path)
+    return True
 
 
 def _file_schema(table: Relation, piece: Piece) -> pa.Schema:
@@ -151,15 +155,15 @@ def _by_column(table: Relation, rows: Records) -> dict[str, list[Any]]:
     return {name: values for name, values in columns.items() if values.count(None) < len(values)}
 
 
-def _open_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
+def _open_writer(path: Path, schema: pa.Schema, is_small: bool) -> pq.ParquetWriter:
+    if is_small:  # encodings would save no room, and take a quarter longer
+        return pq.ParquetWriter(path, schema, use_dictionary=False, write_statistics=False, **COMMON)
     encodings = {name: "DELTA_BINARY_PACKED" for name in schema.names if name.endswith(NEAR_PREVIOUS)}
     return pq.ParquetWriter(
         path,
         schema,
-        compression="zstd",
-        compression_level=1,
         use_dictionary=[name for name in schema.names if name not in encodings and name != "args"],
         column_encoding=encodings,
         write_statistics=[name for name in schema.names if name in ("event_id", "kind", "start_ns", "step")],
-        store_schema=False,
+        **COMMON,
     )
