@@ -31,7 +31,6 @@ def differences(warehouse, names):
 def as_if_large(monkeypatch):
     monkeypatch.setattr(summary_plan, "MANY_EVENTS", 0)
     monkeypatch.setattr(summary_plan, "LARGE_FILE_EVENTS", 0)
-    monkeypatch.setattr(summary_plan, "HUGE_EVENTS", 1000)
     monkeypatch.setattr(stretches, "ROWS_AT_ONCE", 50)
     monkeypatch.setattr(model, "MANY_EVENTS", 0)
     monkeypatch.setattr(model, "POINTS_AT_ONCE", 100)

@@ -88,8 +88,9 @@ def _write_json(rows: Rows, out: IO[str]) -> None:
         for i, name in enumerate(rows.columns)
     ]
     opening = "["
-    for row in rows.values:
-        out.write(f"{opening}\n{to_json(dict(zip(names, row)))}")
+    lines = (to_json(dict(zip(names, row))) for row in rows.values)
+    while some := ",\n".join(itertools.islice(lines, 1000)):
+        out.write(f"{opening}\n{some}")
         opening = ","
     out.write("[]\n" if opening == "[" else "\n]\n")
 

@@ -111,7 +111,7 @@ class _Computing:
             self._workspace.fill(connection, relation)
 
     def _build_graph(self, connection: db.Connection) -> None:
-        self._replay = StoredReplay(connection, is_alone=self._plan.is_huge)
+        self._replay = StoredReplay(connection, is_alone=not self._plan.is_small)
         if PATH in self._wanted:
             _write_with_traces(self._task, self._task.catalog.relations[PATH], self._replay.stretches())
 

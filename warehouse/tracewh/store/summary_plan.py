@@ -10,8 +10,6 @@ from tracewh.catalog import Catalog, Relation
 MANY_EVENTS = 30_000
 """Below this, planning a query costs more than running it."""
 LARGE_FILE_EVENTS = 100_000
-HUGE_EVENTS = 1_500_000
-"""From here on, the replay's graph is not held in memory beside the large tables."""
 FILTERS = ("_kernels", "_transfers", "gpu_work")
 """Views that do little more than read files."""
 GRAPH, GAINS, PATH = "_stretches", "_replayed_steps", "_path"
@@ -20,7 +18,7 @@ GRAPH, GAINS, PATH = "_stretches", "_replayed_steps", "_path"
 
 class Plan:
     def __init__(self, catalog: Catalog, wanted: Collection[str], traces: int, events: int) -> None:
-        self.is_small, self.is_huge = events < MANY_EVENTS, events >= HUGE_EVENTS
+        self.is_small = events < MANY_EVENTS
         self._relations = catalog.under(["processes"], afresh=wanted)
         self.stored = [r for r in self._relations if r.storage != "none" and r.name not in wanted]
         """What is read from files."""
@@ -31,16 +29,15 @@ class Plan:
         self.urgency = self._longest_chains()
         self.after = dict(self.sources)
         """What each waits for."""
-        if GRAPH in self.sources:
-            self._place_graph()
+        if GRAPH in self.sources and not self.is_small:
+            self.after[GRAPH] = self.sources.keys() - self._from_graph_on()
 
-    def _place_graph(self) -> None:
-        """It takes long and has one thread, so it comes as early as memory allows."""
-        self.urgency[GRAPH], later = len(self.sources), {GRAPH}
+    def _from_graph_on(self) -> set[str]:
+        """These come last. The graph beside the large tables would take a quarter more memory, to save little time."""
+        later = {GRAPH}
         for name, sources in self.sources.items():
             later |= {name} if sources & later else set()
-        if self.is_huge:
-            self.after[GRAPH] = self.sources.keys() - later
+        return later
 
     def _read_again(self, are_files_large: bool) -> list[Relation]:
         """A large file is as quick to read as a table, and takes no memory. Readers of `events` want few of them."""

@@ -18,7 +18,7 @@ from tracewh.store import connection as db
 from tracewh.store import log_files
 from tracewh.store.entries import Entry
 
-FIRST_MEMORY_MB = 280
+FIRST_MEMORY_MB = 240
 MOST_THREADS = 4
 OF_WORKING_PROCESSES = ("processes", "steps", "gpu_work", "runtime_calls", "step_windows", "step_breakdown")
 """Elsewhere, a pid may be of a process that did no work, which `processes` does not list."""
