@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from support import ingested, rows
 from support.reading import faults, read_content
-from tracewh.ingest import pipeline
+from tracewh.ingest import crew
 from tracewh.ingestors import chrome
 from tracewh.sources.json_array import read_array
 
@@ -110,7 +110,7 @@ def test_any_order_span_size_and_window(data, span_bytes, window):
 @pytest.mark.slow
 def test_any_number_of_jobs(data):
     model = Model(data.draw)
-    with tempfile.TemporaryDirectory() as folder, spans_of(200), patch.object(pipeline, "SPLIT_ABOVE_BYTES", 0):
+    with tempfile.TemporaryDirectory() as folder, spans_of(200), patch.object(crew, "SPLIT_ABOVE_BYTES", 0):
         Path(folder, "trace").write_bytes(model.written())
         stored = []
         for jobs in (1, 2):

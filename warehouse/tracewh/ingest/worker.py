@@ -89,6 +89,8 @@ def stage_capture(stage: Path, settings: Settings, job: Job, cores: int) -> Outc
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=stage)))
         hasher = stack.enter_context(pool.threads(1)) if cores > 1 else None
         sources = [Source(file, scratch, settings.partial_sizes, hasher) for file in job.files]
+        for source in sources:
+            stack.callback(source.abandon)
         ingestor = ingestors.registry()[job.ingestor] if job.ingestor else ingestors.identify(sources[0])
         outcome = _Unfolding(settings, job, sources)
         with suppress(_UnwantedError), pool.mapper(cores) as mapper, pool.thread_mapper(cores) as thread_mapper:

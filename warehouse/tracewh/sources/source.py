@@ -7,9 +7,10 @@ import mmap
 import os
 import re
 import tempfile
+import threading
 from collections import deque
 from collections.abc import Collection, Iterator
-from concurrent.futures import Executor, Future
+from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -54,7 +55,7 @@ class Source:
         self.file = file
         self.name = file.name
         self._scratch, self._hasher = scratch, hasher
-        self._prefix_sizes = sorted(prefix_sizes)
+        self._prefix_sizes, self._abandoned = sorted(prefix_sizes), threading.Event()
 
     @cached_property
     def raw_head(self) -> bytes:
@@ -116,6 +117,10 @@ class Source:
         path = self._save(blocks)
         return Source(replace(self.file, path=path, size=path.stat().st_size), self._scratch)
 
+    def abandon(self) -> None:
+        """Stop a hasher that is still at work, as the process could not end before it."""
+        self._abandoned.set()
+
     def has_changed(self) -> bool:
         """Whether someone has written to the file since it was found."""
         in_place = self.file.path == Path(self.name)
@@ -127,7 +132,8 @@ class Source:
         needs_cleaning = text.needs_cleaning(self.raw_head)
         if self._hasher and not needs_cleaning:
             path = self._save(content.blocks()) if self.file.compressed else self.file.path
-            return Loaded(path, path.stat().st_size, content.cut_off, self._hasher.submit(digest.of_file, path))
+            hashed = self._hasher.submit(digest.of_file, path, self._abandoned)
+            return Loaded(path, path.stat().st_size, content.cut_off, hashed)
         blocks = digest.watch(content.blocks())
         if needs_cleaning or self.file.compressed:
             path = self._save(text.clean(blocks, self.raw_head) if needs_cleaning else blocks)
@@ -160,9 +166,11 @@ class _Digest:
             self.size += len(block)
             yield block
 
-    def of_file(self, path: Path) -> Hashed:
+    def of_file(self, path: Path, abandoned: threading.Event) -> Hashed:
         with path.open("rb") as file:
-            deque(self.watch(iter(partial(file.read, SEARCH_BYTES), b"")), 0)
+            for _ in self.watch(iter(partial(file.read, SEARCH_BYTES), b"")):
+                if abandoned.is_set():
+                    raise CancelledError
         return self.result()
 
     def result(self) -> Hashed:
