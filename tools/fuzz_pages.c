@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-int64_t read_table(const uint8_t *, int64_t, int64_t, int64_t, int64_t, int64_t, const int64_t *, int64_t, int64_t *,
-                   uint8_t *);
+int64_t read_table(const uint8_t *, int64_t, int64_t, int64_t, int64_t, int64_t, const int64_t *, int64_t,
+                   const int64_t *, int64_t, int64_t *, uint8_t *);
 
-static const int64_t PLACES[] = {1, -1, 0, 2};
+static const int64_t PLACES[] = {1, -1, 0, 2, 3};
 static const uint8_t TELLING[] = {0, 1, 2, 5, 7, 13, 127, 128, 255};
 
 /* Whether each text and blob lies within the file. */
@@ -27,15 +27,17 @@ int main(int count, char **arguments) {
     fclose(file);
     for (int round = atoi(arguments[2]); round; round--) {
         size_t length = rand() % 8 ? whole : 1 + (size_t)rand() % whole, most = 1 + (size_t)rand() % 400;
-        uint8_t *copy = memcpy(malloc(length), seed, length), *tags = malloc(3 * most);
-        int64_t *values = malloc(3 * most * sizeof *values), low = rand() % 100;
+        uint8_t *copy = memcpy(malloc(length), seed, length), *tags = malloc(4 * most);
+        int64_t *values = malloc(4 * most * sizeof *values), low = rand() % 100, high = low + rand() % 300;
+        int64_t chosen[] = {low, (low + high) / 2, high};
         for (int edits = rand() % 6; edits; edits--) { /* half of them in a page's header */
             size_t at = (size_t)rand() % length;
             at = rand() % 2 ? at : (at / 512 * 512 + (size_t)rand() % 24) % length;
             copy[at] = rand() % 2 ? TELLING[(size_t)rand() % sizeof TELLING] : (uint8_t)rand();
         }
-        int64_t rows = read_table(copy, (int64_t)length, 2, low, low + rand() % 300, 4, PLACES, (int64_t)most, values, tags);
-        for (size_t place = 0; place < 3; place++)
+        int64_t rows = read_table(copy, (int64_t)length, 2, low, high, rand() % 2 * 3, chosen, 4, PLACES, (int64_t)most,
+                                  values, tags);
+        for (size_t place = 0; place < 4; place++)
             if (!is_inside(values + place * most, tags + place * most, rows, (int64_t)length)) return 1;
         taken += rows >= 0;
         free(copy), free(values), free(tags);

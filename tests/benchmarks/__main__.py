@@ -17,7 +17,7 @@ CASES = {
     case.__name__: case
     for case in (
         *(many_runs.startup, kineto.kineto, kineto.whatif, kineto.views, kineto.mixed, kineto.large),
-        *(vendors.nsys, vendors.rocprof, many_runs.runs, bucket.bucket, long_history.history),
+        *(vendors.nsys, vendors.rocprof, vendors.databases, many_runs.runs, bucket.bucket, long_history.history),
         *(many_runs.ranks, manifest.manifest),
         *(changes.changes, changes.gate, accuracy.replay, accuracy.steps),
     )

@@ -1,12 +1,14 @@
-"""Large Nsight Systems and rocprofv3 captures."""
+"""Large captures of the vendors' own profilers."""
 
 import csv
+import gzip
 import io
 import os
 import shutil
 
 from benchmarks.measure import against, agree, ask, heading, ingest, line, made, megabytes, row, run, timed_row
-from samples import nsight_systems, rocm
+from samples import nsight_systems, repeating, rocm
+from support import CORPUS
 
 REPORTS = {
     "cuda_gpu_kern_sum": "kernel_summary",
@@ -53,3 +55,17 @@ def rocprof(bench):
             loaded = bench.peer("json_load", capture if capture.is_file() else next(capture.rglob("*.json")))
             ratio = costs[1].wall / loaded.wall
             row("`json.load` of that", loaded, against(f"the ingest takes {ratio:.1f} times as long", 1, ratio <= 1))
+
+
+def databases(bench):
+    heading("Other SQLite databases of a million events")
+    vllm = gzip.decompress((CORPUS / "rpd" / "vllm-graph.rpd.gz").read_bytes())
+    for name, grow in (
+        ("rocpd", lambda path: repeating.grow_rocpd(path, 270_000)),
+        ("RPD", lambda path: repeating.grow_rpd(path, vllm, 40)),
+        ("nvprof", lambda path: repeating.grow_nvprof(path, 50_000)),
+    ):
+        database, _ = made(bench.work / "databases" / f"{name}.db", grow)
+        cost = ingest(database, bench.work / "databases.wh")
+        events = ask(bench.work / "databases.wh", "SELECT count(*) AS n FROM events").answer[0]["n"]
+        row(f"ingest {megabytes(database):,.0f} MB of {name}", cost, f"{events / cost.wall:,.0f} events/s")

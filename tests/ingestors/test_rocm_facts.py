@@ -345,3 +345,11 @@ def test_real_allocations_add_up():
     rows = yielded("timeline", CORPUS / "rocprofv3_csv" / "hip-course-trace")
     on_gpu = [change for change, device in pick(rows, "change_bytes", "device") if device == 0]
     assert (len(on_gpu), sum(on_gpu), sum(filter(lambda change: change > 0, on_gpu))) == (6, 0, 3_735_808)
+
+
+def test_rocpd_arguments_are_json_whatever_they_hold(tmp_path):
+    script = """DELETE FROM rocpd_arg@; INSERT INTO rocpd_arg@ (event_id, name, value) VALUES
+        (4, 'b"', 'x\\y' || char(10)), (2, 'a', 1), (4, NULL, 'nameless'), (1, NULL, 'alone'), (4, 'c', NULL)"""
+    calls = [row for row in yielded("timeline", changed_rocpd(tmp_path, script)) if row["kind"] != "kernel"]
+    found = [json.loads(row["args"]) for row in calls if "args" in row and row["kind"] != "transfer"]
+    assert sorted(found, key=len) == [{"a": "1"}, {'b"': "x\\y\n", "c": None}]

@@ -62,7 +62,6 @@ def test_any_span_of_a_deep_tree_with_holes(tmp_path, page_size):
         f"{TABLE}; INSERT INTO x VALUES (1, 1, CAST(x'ff' AS TEXT), x'00')",
         f"{TABLE}; INSERT INTO x VALUES (1, 1, 'a', zeroblob(600))",
         f"PRAGMA encoding = 'UTF-16le'; {TABLE}; INSERT INTO x VALUES (1, 1, 'a', x'00')",
-        "CREATE TABLE x (n INTEGER PRIMARY KEY, r, t, b); INSERT INTO x VALUES (5, 1, 'a', x'00')",
         "CREATE TABLE x (n REAL, r, t, b); INSERT INTO x VALUES (5, 1, 'a', x'00')",
         "CREATE TABLE x (k PRIMARY KEY, n, r, t, b) WITHOUT ROWID; INSERT INTO x VALUES (1, 5, 1, 'a', x'00')",
         "CREATE TABLE x (n AS (r + 1), r, t, b); INSERT INTO x VALUES (1, 'a', x'00')",

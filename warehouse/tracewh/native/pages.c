@@ -2,6 +2,7 @@
  * the reference: whatever is damaged or unusual makes this fail, and goes there. */
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { NOTHING, INTEGER, REAL, TEXT, BLOB };
 enum { INTERIOR = 5, LEAF = 13, MOST_DEPTH = 20, FILE_HEADER = 100, MOST_VARINT = 9 };
@@ -9,8 +10,8 @@ enum { INTERIOR = 5, LEAF = 13, MOST_DEPTH = 20, FILE_HEADER = 100, MOST_VARINT 
 typedef struct {
     const uint8_t *file;
     int64_t pages, page_bytes, usable_bytes, visits_left;
-    int64_t low, high, last, rows, most_rows, columns;
-    const int64_t *places;
+    int64_t low, high, last, rows, most_rows, columns, chosen_left;
+    const int64_t *chosen, *places;
     int64_t *values;
     uint8_t *tags;
 } Reader;
@@ -61,10 +62,15 @@ static bool read_row(Reader *r, const uint8_t *at, const uint8_t *end) {
     int64_t length, rowid;
     if (!varint(&at, end, &length) || !varint(&at, end, &rowid) || rowid <= r->last) return false;
     r->last = rowid;
+    for (; r->chosen_left && r->low < rowid; r->chosen_left--) r->low = *r->chosen++;
     if (rowid < r->low || rowid > r->high) return true;
     /* A longer record goes on in other pages. */
     if (length < 0 || length > r->usable_bytes - 35 || length > end - at || r->rows == r->most_rows) return false;
     if (!read_record(r, at, at + length)) return false;
+    if (r->places[r->columns] >= 0) {
+        int64_t cell = r->places[r->columns] * r->most_rows + r->rows;
+        r->values[cell] = rowid, r->tags[cell] = INTEGER;
+    }
     return r->rows++, true;
 }
 
@@ -88,14 +94,21 @@ static bool read_page(Reader *r, int64_t number, int depth) {
     return *page == LEAF || read_page(r, (int64_t)big_endian(page + 8, 4), depth + 1);
 }
 
-/* How many rows have a rowid from `low` to `high`, or -1. `places` has each column's row of `values` and `tags`, or -1
- * if it is not wanted. Those rows are `most_rows` long. */
-int64_t read_table(const uint8_t *file, int64_t length, int64_t root, int64_t low, int64_t high, int64_t columns,
-                   const int64_t *places, int64_t most_rows, int64_t *values, uint8_t *tags) {
+/* How many rows have a rowid from `low` to `high`, or -1. If there are `chosen` rowids, they rise from `low` to `high`,
+ * and only they are read. `places` has the row of `values` and `tags` for each column and then for the rowid, or -1 if
+ * it is not wanted. Those rows are `most_rows` long. */
+int64_t read_table(const uint8_t *file, int64_t length, int64_t root, int64_t low, int64_t high, int64_t chosen_count,
+                   const int64_t *chosen, int64_t columns, const int64_t *places, int64_t most_rows, int64_t *values,
+                   uint8_t *tags) {
     if (length < FILE_HEADER || big_endian(file + 56, 4) != 1 /* UTF-8 */) return -1;
     int64_t stated = (int64_t)big_endian(file + 16, 2), page_bytes = stated == 1 ? 65536 : stated;
     if (page_bytes < 512) return -1;
     Reader reader = {file, length / page_bytes, page_bytes, page_bytes - file[20], length / page_bytes,
-                     low, high, INT64_MIN, 0, most_rows, columns, places, values, tags};
+                     low, high, INT64_MIN, 0, most_rows, columns, chosen_count, chosen, places, values, tags};
     return read_page(&reader, root, 0) ? reader.rows : -1;
+}
+
+/* Copy the texts or blobs that these values stand for, end to end. */
+void gather_bytes(const uint8_t *file, int64_t rows, const int64_t *values, uint8_t *out) {
+    for (; rows--; out += *values++ & 65535) memcpy(out, file + (*values >> 16), (size_t)(*values & 65535));
 }

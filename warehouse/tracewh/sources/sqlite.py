@@ -12,6 +12,9 @@ from tracewh.errors import RefusedError
 from tracewh.sources.source import Source
 
 MAGIC = b"SQLite format 3\0"
+LAST_ROWID = 2**63 - 1
+Span = tuple[int, int, int]
+"""The first and last rowid, and the most rows that lie between them."""
 
 
 def is_sqlite(source: Source) -> bool:
@@ -60,6 +63,22 @@ def connect(source: Source | Path) -> Iterator[sqlite3.Connection]:
 def ordinary_tables(database: sqlite3.Connection) -> frozenset[str]:
     rows = database.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
     return frozenset(str(name) for (name,) in rows)
+
+
+def spans(database: sqlite3.Connection, table: str, size: int) -> Iterator[Span]:
+    """Ranges of rowids that hold `size` rows each, also where rows have been deleted."""
+    query = f"SELECT rowid FROM {quoted(table)} WHERE rowid >= ? ORDER BY rowid LIMIT 1 OFFSET {size}"
+    low = -LAST_ROWID
+    while edge := database.execute(query, [low]).fetchone():
+        if not isinstance(edge[0], int) or edge[0] <= low:
+            raise RefusedError(f"the SQLite file is damaged (the rows of {table} are out of order)")
+        yield low, edge[0] - 1, size
+        low = edge[0]
+    yield low, LAST_ROWID, size
+
+
+def quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
 
 
 def _ends_inside_a_page(path: Path) -> bool:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 NONE = -1
-TEXT = pa.dictionary(pa.int32(), pa.string())
+PLAIN = pa.string()
+TEXT = pa.dictionary(pa.int32(), PLAIN)
 
 
 def texts_at(texts: Iterable[str | None], positions: np.ndarray) -> pa.DictionaryArray:
@@ -30,3 +33,18 @@ def values_at(values: list[Any], kind: pa.DataType, positions: np.ndarray) -> pa
     if not values:
         return pa.nulls(len(positions), kind)
     return pa.array(values, kind).take(pa.array(positions, mask=positions == NONE))
+
+
+def for_each(column: pa.Array | pa.ChunkedArray, function: Callable[[Any], Any], kind: pa.DataType = PLAIN) -> pa.Array:
+    """`function` of each row, called once for each distinct value, NULL among them."""
+    column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    encoded = column.dictionary_encode()
+    values = [*encoded.dictionary.to_pylist(), *[None] * bool(encoded.null_count)]
+    return pa.array(map(function, values), kind).take(encoded.indices.fill_null(len(encoded.dictionary)))
+
+
+def json_strings(texts: pa.Array) -> pa.Array:
+    """Each text in quotes, and NULL for NULL."""
+    awkward = pc.if_else(pc.match_substring_regex(texts, r'["\\\x00-\x1f]'), texts, None)
+    escaped = for_each(awkward, lambda text: text and msgspec.json.encode(text).decode())
+    return pc.coalesce(escaped, pc.binary_join_element_wise('"', texts, '"', ""))

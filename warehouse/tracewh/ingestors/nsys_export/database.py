@@ -14,16 +14,14 @@ import pyarrow as pa
 
 from tracewh.errors import RefusedError
 from tracewh.sources import sqlite, sqlite_pages
+from tracewh.sources.sqlite import Span, quoted
 
 ID_MASK = 0xFFFFFF
 """A global id holds the thread in its lowest 24 bits, the process in the next 24, and then the machine."""
 
 PID_SHIFT = 24
-LAST_ROWID = 2**63 - 1
 VERSION_SUFFIX = re.compile(r"(?:_V[0-9]+)+$", re.IGNORECASE)
 ROWS_TO_GATHER = 50_000
-Span = tuple[int, int, int]
-"""The first and last rowid, and the most rows that lie between them."""
 
 
 class Export:
@@ -114,15 +112,7 @@ class Export:
         return self.connection.execute(f"SELECT count(*) FROM {self._quoted(table)}").fetchone()[0]
 
     def spans(self, table: str, size: int) -> Iterator[Span]:
-        """Ranges of rowids that hold `size` rows each, also where rows have been deleted."""
-        query = f"SELECT rowid FROM {self._quoted(table)} WHERE rowid >= ? ORDER BY rowid LIMIT 1 OFFSET {size}"
-        low = -LAST_ROWID
-        while edge := self.connection.execute(query, [low]).fetchone():
-            if not isinstance(edge[0], int) or edge[0] <= low:
-                raise damaged(f"the rows of {table} are out of order")
-            yield low, edge[0] - 1, size
-            low = edge[0]
-        yield low, LAST_ROWID, size
+        return sqlite.spans(self.connection, self._stored.get(table, table), size)
 
 
 @contextmanager
@@ -141,10 +131,6 @@ def plain_name(table: str) -> str:
 
 def process_of(global_id: int) -> int:
     return global_id >> PID_SHIFT & ID_MASK
-
-
-def quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
 
 
 def damaged(cause: str) -> RefusedError:

@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from tracewh.ingestors.base.api import Note
 from tracewh.ingestors.nsys_export import columns, cuda, nvtx, waits
 from tracewh.ingestors.nsys_export.chunk import Chunk, Context, EventTable, integers
-from tracewh.ingestors.nsys_export.database import Export, Span, damaged, open_export
+from tracewh.ingestors.nsys_export.database import Export, damaged, open_export
 from tracewh.limits import MAX_TIME_NS
+from tracewh.sources.sqlite import Span
 
 TABLES = {table.name: table for table in (nvtx.TABLE, *cuda.WORK_TABLES, waits.TABLE, *cuda.HOST_TABLES)}
 NUMERIC = {"INTEGER": pa.int64(), "INT": pa.int64(), "REAL": pa.float64()}

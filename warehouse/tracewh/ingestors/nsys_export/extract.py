@@ -14,9 +14,9 @@ import msgspec
 from tracewh import limits
 from tracewh.errors import RefusedError
 from tracewh.ingestors.base.numbers import integer
-from tracewh.ingestors.nsys_export.database import quoted
 from tracewh.sources import text, trace_json
 from tracewh.sources.source import Source
+from tracewh.sources.sqlite import quoted
 
 TAG = "activity_table"
 TAGGED_ROW = re.compile(rb'"activity_table"\s*:\s*"(?:CUPTI_ACTIVITY_KIND_|NVTX_EVENTS)')

@@ -8,9 +8,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tracewh.ingestors.base.encoded import for_each
 from tracewh.ingestors.base.transfers import describe_transfer
 from tracewh.ingestors.nvprof import calls
-from tracewh.ingestors.nvprof.tables import Tables, texts
+from tracewh.ingestors.nvprof.tables import Tables
 
 Columns = dict[str, Any]
 TIMES = {"start": "start", "end": "end"}
@@ -35,7 +36,7 @@ def kernels(tables: Tables, table: str) -> Iterator[Columns]:
         if table == "CDP_KERNEL":  # launched on the GPU, under its parent's id
             del columns["correlation_id"]
         columns["shared_bytes"] = pc.add(columns.pop("static"), columns.pop("dynamic"))
-        names = texts(columns["name"], lambda number: tables.string(number) or "<unnamed>")
+        names = for_each(columns["name"], lambda number: tables.string(number) or "<unnamed>")
         yield {**columns, "kind": "kernel", "name": names, "graph_node_id": _unless_zero(columns["graph_node_id"])}
 
 
@@ -49,9 +50,9 @@ def copies(tables: Tables, table: str) -> Iterator[Columns]:
             **columns,
             "kind": "transfer",
             "transfer_kind": "memcpy",
-            "name": texts(routes, _copy_name),
-            "direction": texts(routes, lambda route: describe_transfer(_copy_name(route))[1]),
-            "host_memory": texts(host_side, HOST_MEMORY.get),
+            "name": for_each(routes, _copy_name),
+            "direction": for_each(routes, lambda route: describe_transfer(_copy_name(route))[1]),
+            "host_memory": for_each(host_side, HOST_MEMORY.get),
         }
 
 
@@ -75,16 +76,16 @@ def migrations(tables: Tables, table: str) -> Iterator[Columns]:
             **columns,
             "kind": "transfer",
             "transfer_kind": "memcpy",
-            "name": texts(routes, lambda route: f"[Unified Memory Memcpy {MIGRATIONS[route]}]"),
-            "direction": texts(routes, MIGRATIONS.get),
-            "host_memory": texts(routes, lambda route: "managed" if "H" in MIGRATIONS[route] else None),
+            "name": for_each(routes, lambda route: f"[Unified Memory Memcpy {MIGRATIONS[route]}]"),
+            "direction": for_each(routes, MIGRATIONS.get),
+            "host_memory": for_each(routes, lambda route: "managed" if "H" in MIGRATIONS[route] else None),
             "device": pc.if_else(pc.equal(routes, MIGRATES_TO_HOST), source, target),
         }
 
 
 def graphs(tables: Tables, table: str) -> Iterator[Columns]:
     for columns in _timed(tables, table, ON_GPU | {"name": "graphId"}):
-        yield {**columns, "kind": "graph", "name": texts(columns["name"], lambda number: f"CUDA graph {number}")}
+        yield {**columns, "kind": "graph", "name": for_each(columns["name"], lambda number: f"CUDA graph {number}")}
 
 
 def host_calls(tables: Tables, table: str) -> Iterator[Columns]:
@@ -95,8 +96,8 @@ def host_calls(tables: Tables, table: str) -> Iterator[Columns]:
             **columns,
             "kind": "runtime_call",
             "category": table,
-            "name": texts(columns["name"], lambda number: names.get(number, f"{table.lower()} call {number}")),
-            **{key: texts(columns[key], unsigned) for key in ("pid", "tid")},
+            "name": for_each(columns["name"], lambda number: names.get(number, f"{table.lower()} call {number}")),
+            **{key: for_each(columns[key], unsigned) for key in ("pid", "tid")},
         }
 
 

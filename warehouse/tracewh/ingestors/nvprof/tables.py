@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from tracewh.errors import RefusedError
 from tracewh.sources import sqlite
+from tracewh.sources.sqlite_table import Reading, Table
 
 PREFIX = "CUPTI_ACTIVITY_KIND_"
-ROWS_AT_ONCE = 20_000
+INTEGER = Reading(pa.int64(), lambda _: None)
 PROCESS = 1
 
 
 class Tables:
     """They go by their names without `PREFIX`."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
+        self._connection, self._path = connection, path
         found = (name.removeprefix(PREFIX) for name in sqlite.ordinary_tables(connection) if name.startswith(PREFIX))
         self.with_rows = {name for name in found if name.isidentifier() and self._has_rows(name)}
         # The name of a process is its command line, which must not come out under any id.
@@ -39,9 +41,9 @@ class Tables:
 
     def batches(self, table: str, columns: Mapping[str, str]) -> Iterator[pa.Table]:
         """Columns of integers, under the names that are their keys."""
-        rows, kind = self.rows(table, *columns.values()), pa.struct(dict.fromkeys(columns, pa.int64()))
-        while isinstance(rows, sqlite3.Cursor) and (batch := rows.fetchmany(ROWS_AT_ONCE)):
-            yield pa.Table.from_struct_array(pa.array(batch, kind))
+        stored = Table(self._connection, self._path, PREFIX + table)
+        for batch in stored.batches(dict.fromkeys(columns.values(), INTEGER)):
+            yield pa.table({name: batch[column] for name, column in columns.items()})
 
     def string(self, number: int | None) -> str | None:
         if not number or number in self._secret:
@@ -61,9 +63,3 @@ class Tables:
 def _typed(column: str) -> str:
     """SQLite lets any column hold anything."""
     return f"CASE typeof([{column}]) WHEN '{'blob' if column == 'objectId' else 'integer'}' THEN [{column}] END"
-
-
-def texts(numbers: pa.ChunkedArray, text_of: Callable[[Any], str | None]) -> pa.Array:
-    """Asks once for each distinct number."""
-    encoded = numbers.combine_chunks().dictionary_encode(null_encoding="encode")
-    return pa.array([text_of(number) for number in encoded.dictionary.to_pylist()], pa.string()).take(encoded.indices)

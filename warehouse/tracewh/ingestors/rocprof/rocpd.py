@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,9 +17,6 @@ from tracewh.errors import NotAProfileError, RefusedError
 from tracewh.ingestors.base.api import Note
 from tracewh.ingestors.rocprof import rocpd_sql as sql
 from tracewh.ingestors.rocprof.recording import (
-    CALLS,
-    COPIES,
-    DISPATCHES,
     VALUES,
     CounterPass,
     Recording,
@@ -28,6 +27,7 @@ from tracewh.ingestors.rocprof.recording import (
     table_of,
     unknown_work,
 )
+from tracewh.ingestors.rocprof.rocpd_records import WRONG_TYPE, Records
 from tracewh.sources import sqlite
 from tracewh.sources.source import Source
 
@@ -53,15 +53,16 @@ def open_recordings(source: Source) -> Iterator[list[RocpdRecording]]:
     if not suffixes:
         raise NotAProfileError("it is a SQLite file, but no rocpd database")
     with sqlite.connect(source) as database:
-        yield [RocpdRecording(database, suffix) for suffix in suffixes]
+        yield [RocpdRecording(database, source.path, suffix) for suffix in suffixes]
 
 
 class RocpdRecording(Recording):
     format = "rocpd"
 
-    def __init__(self, database: sqlite3.Connection, suffix: str) -> None:
+    def __init__(self, database: sqlite3.Connection, path: Path, suffix: str) -> None:
         super().__init__()
         self._database, self._suffix = database, suffix
+        self._records = Records(database, path, suffix)
         self._check_schema()
         self._read_process()
         self.devices = [
@@ -69,40 +70,39 @@ class RocpdRecording(Recording):
             for number, name, product, details in self._query(sql.GPUS)
         ]
         self.has_counters = self._exists(sql.COUNTED_DISPATCHES)
-        self.has_other_events = any(self._exists(query) for query in ("SELECT 1 FROM {region}", sql.MARKS, sql.COPIES))
+        self.has_other_events = any(self._exists(f"SELECT 1 FROM {{{name}}}") for name in ("region", "memory_copy"))
+        self.has_other_events = self.has_other_events or any(map(len, self._records.marks()))
         # A counter run lists its dispatches whether or not kernels were traced as well.
         is_trace = not self.has_counters or self.has_other_events or self._exists(sql.UNCOUNTED_DISPATCHES)
         self.has_kernel_trace = is_trace and self._exists("SELECT 1 FROM {kernel_dispatch}")
 
     def calls(self) -> Iterator[pa.Table]:
-        for query in (sql.REGIONS, sql.MARKS, sql.ALLOCATIONS):
-            yield from self._batches(CALLS, query)
+        return itertools.chain(self._records.regions(), self._records.marks(), self._records.allocations())
 
     def copies(self) -> Iterator[pa.Table]:
-        return self._batches(COPIES, sql.COPIES)
+        return self._records.copies()
 
     def dispatches(self) -> Iterator[pa.Table]:
-        return self._batches(DISPATCHES, sql.DISPATCHES)
+        return (batch.drop_columns("event_id") for batch in self._records.dispatches())
 
     def counter_passes(self) -> Iterator[CounterPass]:
         if not self.has_counters:
             return
-        schema = DISPATCHES.append(pa.field("event_id", pa.int64()))
-        dispatches = pa.concat_tables([schema.empty_table(), *self._batches(schema, sql.COUNTED_DISPATCHES)])
+        dispatches = self._records.counted_dispatches()
         values = pa.concat_tables([VALUES.empty_table(), *self._batches(VALUES, sql.COUNTER_VALUES)])
         rows = pc.index_in(values["row"], dispatches["event_id"].combine_chunks(), skip_nulls=True).cast(pa.int64())
         values = values.set_column(0, "row", rows).filter(pc.and_(rows.is_valid(), values["metric"].is_valid()))
         yield CounterPass(dispatches.drop_columns("event_id"), values)
 
     def register_counts(self) -> Iterator[pa.Table]:
-        return self._batches(DISPATCHES, sql.REGISTER_COUNTS)
+        return self._records.register_counts()
 
     def notes(self) -> Iterator[Note]:
         ((skipped,),) = self._query(sql.SAMPLED_VALUES)
         yield Note("info", "records_not_read", SAMPLES_SKIPPED, skipped)
         unread = self._unread_tables()
         yield Note("info", "tables_not_read", f"rows of these tables are not stored: {', '.join(unread)}", len(unread))
-        yield unknown_work(name for name in unread if self._has_all(name, "start", "end", "agent_id"))
+        yield unknown_work(name for name in unread if self._records.has(name, "start", "end", "agent_id"))
 
     def _unread_tables(self) -> list[str]:
         """Those that hold records, such as PC samples. The info tables only describe."""
@@ -114,38 +114,19 @@ class RocpdRecording(Recording):
     @functools.cached_property
     def _relations(self) -> dict[str, str]:
         """Each table with all the columns that are read. What this version lacks is NULL or empty."""
-        relations = {name: self._relation(name) for name in sql.TABLES}
-        own_table = f"(SELECT id, name AS string FROM {relations['info_category']})"
-        return {**relations, "category": own_table if self._columns("info_category") else relations["string"]}
+        return {name: self._relation(name) for name in sql.TABLES}
 
     def _relation(self, name: str) -> str:
-        present, columns, joins = self._columns(name), [], {}
-        for column in sql.TABLES[name].split():
-            source = f'own."{column}"' if column in present else "NULL"
-            if column not in present and self._is_moved(name, column):
-                key, table, there = sql.MOVED[column]
-                joins[key] = f'LEFT JOIN "rocpd_{table}{self._suffix}" by_{key} ON by_{key}.id = own.{key}'
-                source = f'by_{key}."{there}"'
-            columns.append(f'{source} AS "{column}"')
-        origin = f'FROM "rocpd_{name}{self._suffix}" own {" ".join(joins.values())}' if present else "WHERE 0"
-        return f"(SELECT {', '.join(columns)} {origin})"
-
-    def _is_moved(self, name: str, column: str) -> bool:
-        if column not in sql.MOVED:
-            return False
-        key, table, there = sql.MOVED[column]
-        return key in self._columns(name) and there in self._columns(table)
-
-    def _has_all(self, name: str, *columns: str) -> bool:
-        return all(column in self._columns(name) or self._is_moved(name, column) for column in columns)
-
-    def _columns(self, name: str) -> list[str]:
-        return sqlite.column_names(self._database, f"rocpd_{name}{self._suffix}")
+        table = f"rocpd_{name}{self._suffix}"
+        present = sqlite.column_names(self._database, table)
+        columns = (f'"{c}"' if c in present else f'NULL AS "{c}"' for c in sql.TABLES[name].split())
+        return f"(SELECT {', '.join(columns)} {f'FROM {sqlite.quoted(table)}' if present else 'WHERE 0'})"
 
     def _check_schema(self) -> None:
         version = next(self._query("SELECT value FROM {metadata} WHERE tag = 'schema_version'"), ["unknown"])[0]
         self.metadata["schema_version"] = str(version)
-        if missing := [c for c in ("agent_id", "end", "kernel_id", "start") if not self._has_all("kernel_dispatch", c)]:
+        has = self._records.has
+        if missing := [c for c in ("agent_id", "end", "kernel_id", "start") if not has("kernel_dispatch", c)]:
             raise RefusedError(
                 f"its rocpd schema (version {str(version)[:20]!r}) has no kernel column {missing[0]}, and "
                 "tracewh reads versions 3 and 4; convert it with `rocpd convert -i FILE --output-format csv`"
@@ -181,4 +162,4 @@ class RocpdRecording(Recording):
             try:
                 yield table_of(schema, dict(zip(names, zip(*rows))))
             except (pa.ArrowInvalid, pa.ArrowTypeError):
-                raise RefusedError("the SQLite file is damaged (a column holds a value of another type)") from None
+                raise RefusedError(WRONG_TYPE) from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import sqlite3
 from collections.abc import Iterator
 from typing import Any
@@ -11,10 +12,12 @@ from tracewh.ingestors.base.api import Capture, Item, Note, TraceInfo, in_batche
 from tracewh.ingestors.base.numbers import real
 from tracewh.ingestors.rpd import gpu, host
 from tracewh.ingestors.rpd.cells import identifier, moment
+from tracewh.ingestors.rpd.layout import OPTIONAL_TABLES, backend_of
 from tracewh.ingestors.rpd.places import Places
 from tracewh.ingestors.rpd.twins import group
 from tracewh.sources import sqlite
 from tracewh.sources.source import Source
+from tracewh.sources.sqlite_table import Table
 
 __all__ = ["PRIORITY", "group", "read", "recognise"]
 PRIORITY = 10
@@ -37,9 +40,10 @@ def read(capture: Capture) -> Iterator[Item]:
     tables = sqlite.table_names(capture.source)
     with sqlite.connect(capture.source) as database:
         _check_columns(database, tables)
-        places = Places(database, gpu.relations(database, tables))
-        yield from host.read(database, tables, places)
-        yield from gpu.read(database, tables, places)
+        places = Places(database, tables)
+        table = functools.cache(functools.partial(Table, database, capture.source.path))
+        yield from host.read(table, places)
+        yield from gpu.read(table, backend_of(database, tables), places)
         if "rocpd_monitor" in tables:
             yield from in_batches("counters", _monitor_samples(database))
         if "rocpd_counter" in tables:
@@ -52,7 +56,7 @@ def read(capture: Capture) -> Iterator[Item]:
 
 
 def _check_columns(database: sqlite3.Connection, tables: frozenset[str]) -> None:
-    optional = {table: columns for table, columns in gpu.OPTIONAL_TABLES.items() if table in tables}
+    optional = {table: columns for table, columns in OPTIONAL_TABLES.items() if table in tables}
     for table, wanted in (REQUIRED | optional).items():
         present = {name.lower() for name in sqlite.column_names(database, table)}
         if missing := [name for name in wanted if name.lower() not in present]:

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from tracewh.ingestors.base.numbers import integer
 from tracewh.limits import MAX_TIME_NS
+from tracewh.sources.sqlite_table import TEXT, Reading, Table, text
 
 INT32 = 1 << 31
 
@@ -21,16 +25,30 @@ def identifier(value: Any) -> str | None:
     return text(value if number is None else number)
 
 
-def text(value: Any) -> str | None:
-    return None if value is None else value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)
-
-
 def moment(value: Any) -> int | None:
     return whole(value, MAX_TIME_NS)
 
 
-def times(start: Any, end: Any) -> dict[str, int | None]:
-    start, end = moment(start), moment(end)
+WHOLE = Reading(pa.int64(), whole)
+TIMES = {"start": WHOLE, "end": WHOLE}
+
+
+def below(numbers: pa.ChunkedArray, bound: int = 1 << 63) -> pa.ChunkedArray:
+    """`whole` of a column."""
+    return pc.if_else(pc.and_(pc.greater_equal(numbers, 0), pc.less_equal(numbers, bound - 1)), numbers, None)
+
+
+def times(rows: pa.Table) -> dict[str, pa.ChunkedArray]:
+    start, end = below(rows["start"], MAX_TIME_NS), below(rows["end"], MAX_TIME_NS)
     # A start of 0 was lost, unless the clock starts there too. The end would pass for a duration of days.
-    known = start is not None and end is not None and (start > 0 or end < 10**9)
-    return {"start_ns": start, "duration_ns": end - start if known else None}
+    is_known = pc.or_(pc.greater(start, 0), pc.less(end, 10**9))
+    return {"start_ns": start, "duration_ns": pc.if_else(is_known, pc.subtract(end, start), None)}
+
+
+def strings(table: Table, ids: pa.ChunkedArray) -> pa.Array:
+    """'' for an id that the table lacks."""
+    return table.at("id", ids, {"string": TEXT})["string"].combine_chunks().cast(pa.string()).fill_null("")
+
+
+def unless_empty(texts: pa.Array) -> pa.Array:
+    return pc.if_else(pc.equal(texts, ""), None, texts)

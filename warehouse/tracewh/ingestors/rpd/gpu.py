@@ -1,62 +1,37 @@
-"""The rows of rocpd_op, with the shapes and sizes that their launches recorded.
-
-The tracer has three back ends, which fill the same columns differently: roctracer, rocprofiler-sdk
-and CUPTI. The file does not say which one wrote it.
-"""
+"""The rows of rocpd_op, with the shapes and sizes that their launches recorded."""
 
 from __future__ import annotations
 
 import functools
 import re
-import sqlite3
 from collections import Counter
-from collections.abc import Collection, Iterator
-from typing import Any, Literal
+from collections.abc import Callable, Iterator
 
-from tracewh.ingestors.base.api import Item, Note, Rows, Severity, in_batches
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tracewh.ingestors.base.api import Item, Note, Rows, Severity
+from tracewh.ingestors.base.encoded import for_each
 from tracewh.ingestors.base.transfers import describe_transfer
-from tracewh.ingestors.rpd.cells import INT32, identifier, text, times, whole
+from tracewh.ingestors.rpd.cells import INT32, TIMES, WHOLE, below, identifier, strings, times, unless_empty
+from tracewh.ingestors.rpd.layout import GRID_IN_WORK_ITEMS, Backend
 from tracewh.ingestors.rpd.places import Places
-from tracewh.sources import sqlite
+from tracewh.sources.sqlite_table import KEY, TEXT, Table
 
-Record = dict[str, Any]
-Backend = Literal["roctracer", "rocprofiler-sdk", "cupti"]
+Columns = dict[str, pa.Array]
 KINDS = {
     "kernel": re.compile(r"Kernel|^Task$"),  # a Task is a kernel of a graph
     "transfer": re.compile(r"copy|memcpy|memset|^Fill|^(?:Read|Write)(?:Buffer|Image)", re.IGNORECASE),
     "sync": re.compile(r"Barrier|Marker|StreamWait"),
 }
-GRID_IN_WORK_ITEMS = ("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel")
 KERNEL_SUFFIX = re.compile(r"(?:\.kd| \[clone \.kd\]| \(\.kd\))$")
-OPTIONAL_TABLES = {
-    "rocpd_api_ops": ("api_id", "op_id"),
-    "rocpd_kernelapi": (
-        "api_ptr_id",
-        "gridX",
-        "gridY",
-        "gridZ",
-        "workgroupX",
-        "workgroupY",
-        "workgroupZ",
-        "groupSegmentSize",
-    ),
-    "rocpd_copyapi": ("api_ptr_id", "size"),
+OPERATION = {
+    **dict.fromkeys(("id", "opType_id", "description_id"), KEY),
+    **dict.fromkeys(("gpuId", "queueId", "sequenceId"), WHOLE),
+    **TIMES,
 }
-LATER_COLUMNS = {"rocpd_kernelapi": ("stream",), "rocpd_copyapi": ("stream", "srcDevice", "dstDevice")}
-"""Those of optional tables that may be missing."""
-OPERATIONS = """
-    SELECT op.*, type.string AS type, description.string AS description, link.api_id, api.pid, call.string AS call,
-      siblings.operations, shape.*, copy.size, copy.stream AS copy_stream
-    FROM rocpd_op op
-    LEFT JOIN rocpd_string type ON type.id = op.opType_id
-    LEFT JOIN rocpd_string description ON description.id = op.description_id
-    LEFT JOIN (SELECT op_id, min(api_id) api_id FROM {rocpd_api_ops} GROUP BY op_id) link ON link.op_id = op.id
-    LEFT JOIN (SELECT api_id, count(DISTINCT op_id) operations FROM {rocpd_api_ops} GROUP BY api_id) siblings
-      ON siblings.api_id = link.api_id
-    LEFT JOIN rocpd_api api ON api.id = link.api_id
-    LEFT JOIN rocpd_string call ON call.id = api.apiName_id
-    LEFT JOIN {rocpd_kernelapi} shape ON shape.api_ptr_id = link.api_id
-    LEFT JOIN {rocpd_copyapi} copy ON copy.api_ptr_id = link.api_id"""
+SHAPE = dict.fromkeys(("groupSegmentSize", *(part + axis for part in ("grid", "workgroup") for axis in "xyz")), WHOLE)
 DOUBTS: dict[str, tuple[Severity, str]] = {
     "copy_device_inferred": (
         "info",
@@ -68,13 +43,11 @@ DOUBTS: dict[str, tuple[Severity, str]] = {
 }
 
 
-def read(database: sqlite3.Connection, tables: Collection[str], places: Places) -> Iterator[Item]:
-    operations = _Operations(_backend(database, tables), places)
-    query = OPERATIONS.format_map(relations(database, tables))
-    cursor = database.cursor()
-    cursor.row_factory = sqlite3.Row
-    yield from in_batches("timeline", map(operations.row, cursor.execute(query)))
-    vendor = "nvidia" if operations.backend == "cupti" else "amd"
+def read(table: Callable[[str], Table], backend: Backend | None, places: Places) -> Iterator[Item]:
+    operations = _Operations(table, backend, places)
+    for batch in table("rocpd_op").batches(OPERATION):
+        yield Rows("timeline", operations.rows(batch))
+    vendor = "nvidia" if backend == "cupti" else "amd"
     yield Rows.of("devices", [{"device": device, "vendor": vendor} for device in sorted(operations.devices)])
     for code, (severity, message) in DOUBTS.items():
         yield Note(severity, code, message, operations.doubts[code])
@@ -82,99 +55,103 @@ def read(database: sqlite3.Connection, tables: Collection[str], places: Places) 
     yield Note("warning", "unknown_device_work", message, operations.unknown.total())
 
 
-def relations(database: sqlite3.Connection, tables: Collection[str]) -> dict[str, str]:
-    """The optional tables with all the columns that are read. What the file lacks is NULL."""
-    found = {}
-    for table, wanted in OPTIONAL_TABLES.items():
-        present = {name.lower() for name in sqlite.column_names(database, table)} if table in tables else set()
-        columns = (c if c.lower() in present else f"NULL AS {c}" for c in (*wanted, *LATER_COLUMNS.get(table, ())))
-        found[table] = f"(SELECT {', '.join(columns)} {f'FROM {table}' if present else ''})"
-    return found
-
-
-def _backend(database: sqlite3.Connection, tables: Collection[str]) -> Backend | None:
-    """From the names that only one of them writes. rocprofiler-sdk came with schema 3."""
-
-    def exists(query: str) -> bool:
-        return database.execute(f"SELECT EXISTS (SELECT 1 FROM {query})").fetchone()[0]
-
-    def named(*patterns: str) -> bool:
-        return exists("rocpd_string WHERE " + " OR ".join(f"string GLOB '{pattern}'" for pattern in patterns))
-
-    if named("ConcurrentKernel", "cudaLaunchKernel*") and not named("KernelExecution"):
-        return "cupti"
-    if named("RocprofDataSource::*", "MEMORY_COPY_*"):
-        return "rocprofiler-sdk"
-    if "rocpd_ustring" not in tables or named("hcc_activity_callback", "CopyHostToDevice", "CopyDeviceTo*", "Task"):
-        return "roctracer"
-    # Work-items come in whole workgroups, save in the launches that are given work-items.
-    counts_blocks = "rocpd_kernelapi" in tables and exists(
-        f"""rocpd_kernelapi JOIN rocpd_api api ON api.id = api_ptr_id JOIN rocpd_string call ON call.id = apiName_id
-        WHERE gridX % workgroupX AND call.string NOT IN {GRID_IN_WORK_ITEMS}"""
-    )
-    return "roctracer" if counts_blocks else None
-
-
-@functools.lru_cache(maxsize=256)
 def _kind(operation_type: str) -> str:
     return next((kind for kind, pattern in KINDS.items() if pattern.search(operation_type)), "gpu_annotation")
 
 
+class _Launches:
+    """The first call that is linked to each operation."""
+
+    def __init__(self, links: Table) -> None:
+        pairs = links.whole({"op_id": KEY, "api_id": KEY}).drop_null()
+        pairs = pairs.sort_by([("op_id", "ascending"), ("api_id", "ascending")])
+        operations, calls = pairs["op_id"].to_numpy(), pairs["api_id"].to_numpy()
+        is_first = np.ones(len(pairs), bool)
+        is_first[1:] = operations[1:] != operations[:-1]
+        is_distinct = is_first | (calls != np.roll(calls, 1))
+        launching, counts = np.unique(calls[is_distinct], return_counts=True)
+        self._operations, self._calls = operations[is_first], calls[is_first]
+        self._is_alone = counts[np.searchsorted(launching, self._calls)] == 1
+
+    def of(self, ids: pa.ChunkedArray) -> tuple[pa.Array, pa.Array]:
+        """Each one's call, and whether that launched nothing else."""
+        after = np.searchsorted(self._operations, ids.fill_null(0).to_numpy())
+        places = pa.array(after, mask=after == len(self._operations))
+        places = pc.if_else(pc.equal(pa.array(self._operations).take(places), ids.combine_chunks()), places, None)
+        return pa.array(self._calls).take(places), pa.array(self._is_alone).take(places).fill_null(False)
+
+
 class _Operations:
-    def __init__(self, backend: Backend | None, places: Places) -> None:
-        self.backend = backend
-        self.places = places
+    def __init__(self, table: Callable[[str], Table], backend: Backend | None, places: Places) -> None:
+        self._table, self._backend, self._places = table, backend, places
+        self._launches = _Launches(table("rocpd_api_ops"))
         self.unknown: Counter[str] = Counter()
         self.doubts: Counter[str] = Counter()
         self.devices: set[int] = set()
 
-    def row(self, operation: sqlite3.Row) -> Record:
-        category, description = text(operation["type"]) or "", text(operation["description"]) or ""
-        # With CUPTI, the queue is the context.
-        stream = "sequenceId" if self.backend == "cupti" else "queueId"
-        row: Record = {
-            "kind": _kind(category),
-            "name": KERNEL_SUFFIX.sub("", description) or category or None,
+    def rows(self, batch: pa.Table) -> pa.Table:
+        category, description = (
+            strings(self._table("rocpd_string"), batch[c]) for c in ("opType_id", "description_id")
+        )
+        launches, is_alone = self._launches.of(batch["id"])
+        calls = self._table("rocpd_api").at("id", launches, {"pid": TEXT, "apiName_id": KEY})
+        kinds, names = for_each(category, _kind), for_each(description, functools.partial(KERNEL_SUFFIX.sub, ""))
+        is_kernel, is_transfer = pc.equal(kinds, "kernel"), pc.equal(kinds, "transfer")
+        # A call has one shape and one size, so they cannot be those of each piece of its work.
+        sole = pc.if_else(is_alone, launches, None)
+        columns = {
+            "kind": kinds,
+            "name": pc.coalesce(unless_empty(names), unless_empty(category)),
             "category": category,
-            "pid": identifier(operation["pid"]),
-            "device": whole(operation["gpuId"], INT32),
-            "stream": whole(operation[stream]),
-            "correlation_id": whole(operation["api_id"]),
-            **times(operation["start"], operation["end"]),
+            "pid": for_each(calls["pid"], identifier),
+            "device": below(batch["gpuId"], INT32),
+            # With CUPTI, the queue is the context.
+            "stream": below(batch["sequenceId" if self._backend == "cupti" else "queueId"]),
+            "correlation_id": below(launches),
+            **times(batch),
+            **self._shapes(pc.if_else(is_kernel, sole, None), calls["apiName_id"]),
+            **self._transfers(pc.if_else(is_transfer, sole, None), is_transfer, category, description),
         }
-        if row["kind"] == "kernel":
-            row |= self._shape(operation)
-        elif row["kind"] == "transfer":
-            row |= self._transfer(operation, f"{category} {description}")
-        elif row["kind"] == "gpu_annotation":
-            self.unknown[category or "(none)"] += 1
-        if row["device"] is not None:
-            self.devices.add(row["device"])
-        return row
+        if self._backend == "rocprofiler-sdk":  # it writes 0 for a copy's device and stream
+            columns["device"] = self._with_devices_of_copies(columns, launches, is_transfer)
+            columns["stream"] = pc.if_else(is_transfer, None, columns["stream"])
+        self.unknown.update(name or "(none)" for name in category.filter(pc.equal(kinds, "gpu_annotation")).to_pylist())
+        self.devices.update(columns["device"].unique().drop_null().to_pylist())
+        return pa.table(columns)
 
-    def _shape(self, operation: sqlite3.Row) -> Record:
-        # A call has one shape, so it cannot be that of each kernel of a graph.
-        if not whole(operation["workgroupX"]) or operation["operations"] != 1:
-            return {}
-        in_items = self.backend == "rocprofiler-sdk" or operation["call"] in GRID_IN_WORK_ITEMS
-        unit_is_known = in_items or (self.backend is not None and operation["call"] is not None)
-        self.doubts["unknown_grid_unit"] += not unit_is_known
-        self.doubts["dynamic_shared_only"] += self.backend != "rocprofiler-sdk"
-        shape: Record = {"shared_bytes": whole(operation["groupSegmentSize"])}
+    def _shapes(self, launches: pa.Array, name_ids: pa.ChunkedArray) -> Columns:
+        shapes = self._table("rocpd_kernelapi").at("api_ptr_id", launches, SHAPE)
+        has_shape = pc.greater(shapes["workgroupx"], 0).fill_null(False)
+        names = self._table("rocpd_string").at("id", name_ids, {"string": TEXT})["string"]
+        is_of_sdk = self._backend == "rocprofiler-sdk"
+        in_items = pc.or_(pc.is_in(names, pa.array(GRID_IN_WORK_ITEMS)), is_of_sdk)
+        has_unit = pc.or_(in_items, pc.and_(names.is_valid(), self._backend is not None))
+        self.doubts["unknown_grid_unit"] += len(has_shape.filter(pc.and_not(has_shape, has_unit)))
+        self.doubts["dynamic_shared_only"] += 0 if is_of_sdk else len(has_shape.filter(has_shape))
+        columns = {"shared_bytes": below(shapes["groupSegmentSize"])}
         for axis in "xyz":
-            grid, block = whole(operation[f"grid{axis}"]), whole(operation[f"workgroup{axis}"], INT32)
-            shape[f"block_{axis}"] = block or None
-            if grid and block and unit_is_known:
-                shape[f"grid_{axis}"] = -(-grid // block) if in_items else grid
-        return shape
+            grid, block = _positive(shapes[f"grid{axis}"]), _positive(below(shapes[f"workgroup{axis}"], INT32))
+            blocks = pc.if_else(in_items, pc.add(pc.divide(pc.subtract(grid, 1), block), 1), grid)
+            columns[f"block_{axis}"] = block
+            columns[f"grid_{axis}"] = pc.if_else(pc.and_(has_unit, block.is_valid()), blocks, None)
+        return {name: pc.if_else(has_shape, column, None) for name, column in columns.items()}
 
-    def _transfer(self, operation: sqlite3.Row, description: str) -> Record:
-        kind, direction, _ = describe_transfer(description, description.startswith("Fill"))
-        # The size is the call's. How it splits over several operations is not recorded.
-        size = whole(operation["size"]) if operation["operations"] == 1 else None
-        columns = {"transfer_kind": kind, "direction": direction, "bytes": size or None}
-        if self.backend != "rocprofiler-sdk":
-            return columns
-        device = self.places.gpu_of(identifier(operation["pid"]), operation["copy_stream"])
-        self.doubts["unknown_copy_device" if device is None else "copy_device_inferred"] += 1
-        return columns | {"device": device, "stream": None}  # it writes 0 for both
+    def _transfers(self, launches: pa.Array, is_transfer: pa.Array, category: pa.Array, name: pa.Array) -> Columns:
+        texts = pc.binary_join_element_wise(pc.if_else(is_transfer, category, None), name, " ")
+        return {
+            "transfer_kind": for_each(texts, lambda text: text and describe_transfer(text, text.startswith("Fill"))[0]),
+            "direction": for_each(texts, lambda text: text and describe_transfer(text, text.startswith("Fill"))[1]),
+            "bytes": _positive(self._table("rocpd_copyapi").at("api_ptr_id", launches, {"size": WHOLE})["size"]),
+        }
+
+    def _with_devices_of_copies(self, columns: Columns, launches: pa.Array, is_transfer: pa.Array) -> pa.Array:
+        streams = self._table("rocpd_copyapi").at("api_ptr_id", launches.filter(is_transfer), {"stream": TEXT})
+        pids = columns["pid"].filter(is_transfer).to_pylist()
+        devices = pa.array(map(functools.cache(self._places.gpu_of), pids, streams["stream"].to_pylist()), pa.int64())
+        self.doubts["unknown_copy_device"] += devices.null_count
+        self.doubts["copy_device_inferred"] += len(devices) - devices.null_count
+        return pc.replace_with_mask(columns["device"].combine_chunks(), is_transfer, devices)
+
+
+def _positive(numbers: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.if_else(pc.greater(numbers, 0), numbers, None)

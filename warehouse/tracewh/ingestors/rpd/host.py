@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -13,9 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tracewh.ingestors.base import hip, nccl, nvtx
-from tracewh.ingestors.base.api import Item, Note, Rows, in_batches
-from tracewh.ingestors.rpd.cells import identifier, text, times, whole
+from tracewh.ingestors.base.api import Item, Note, Rows
+from tracewh.ingestors.base.encoded import for_each, json_strings
+from tracewh.ingestors.rpd.cells import TIMES, WHOLE, below, identifier, strings, times, unless_empty
 from tracewh.ingestors.rpd.places import Places
+from tracewh.sources.sqlite_table import KEY, TEXT, Table
 
 MARKERS = ("UserMarker", "PytorchAutograd")
 KINDS = {
@@ -23,16 +24,15 @@ KINDS = {
     "overhead": re.compile(r"\w+Table::\w+|\w+DataSource::\w+|\w+_activity_callback|rpdflush|BLOCKING"),
     "other": re.compile(r"(?:__hip|__cuda|hsa_)\w*|"),
 }
-TEXTS = ("pid", "tid", "name", "marker", "function", "arguments")
-"""The last three are not yielded: a marker's whole text, a runtime call's name, and a call's arguments."""
+CALL = {"id": WHOLE, "pid": TEXT, "tid": TEXT, **TIMES, "apiName_id": KEY, "args_id": KEY}
 NO_SIZE = "a collective's size is unknown; RCCL_LOG_ROCTX=1 puts sizes into ranges"
 
 
-def read(database: sqlite3.Connection, tables: Collection[str], places: Places) -> Iterator[Item]:
+def read(table: Callable[[str], Table], places: Places) -> Iterator[Item]:
     """Waits and collectives come last, as they depend on one another."""
     waits, collectives = [], []
-    for batch in in_batches("timeline", _events(database, tables)):
-        rows = _described(batch.batch)
+    for batch in table("rocpd_api").batches(CALL):
+        rows = _events(table, batch)
         is_wait = pc.and_(rows["sync_action"].is_valid(), rows["arguments"].is_valid())
         of_nccl = nccl.are_calls(rows["name"])
         waits.append(rows.filter(is_wait))
@@ -44,13 +44,6 @@ def read(database: sqlite3.Connection, tables: Collection[str], places: Places) 
         described = nccl.described(*_with_arguments(collectives))
         yield Rows("timeline", described)
         yield Note("info", "collective_size_unknown", NO_SIZE, nccl.count_without_size(described))
-
-
-def _described(rows: pa.Table) -> pa.Table:
-    columns = {name: column.combine_chunks() for name, column in zip(rows.column_names, rows.columns)}
-    columns |= {name: columns[name].cast(pa.string()) for name in TEXTS}
-    markers, functions = columns.pop("marker"), columns.pop("function")
-    return pa.table({**columns, **nvtx.described(markers), "sync_action": hip.sync_actions(functions)})
 
 
 def _with_arguments(parts: list[pa.Table]) -> tuple[pa.Table, list[dict[str, Any]]]:
@@ -68,52 +61,60 @@ def _arguments(printed: str) -> dict[str, Any]:
         return {name.strip(): value.strip() for name, _, value in pairs}
 
 
-def _events(database: sqlite3.Connection, tables: Collection[str]) -> Iterator[dict[str, Any]]:
-    # Schema 3 keeps texts that rarely repeat apart. `rocpd.autograd` moves the suffixes to a table of its own.
-    texts = "rocpd_ustring" if "rocpd_ustring" in tables else "rocpd_string"
-    operators = "ext_autogradapi" if "ext_autogradapi" in tables else "(SELECT NULL api_ptr_id, NULL seq, NULL sizes)"
-    rows = database.execute(
-        f"""SELECT api.id, pid, tid, start, "end", name.string, args.string, op.api_ptr_id, op.seq, op.sizes
-        FROM rocpd_api api
-        LEFT JOIN rocpd_string name ON name.id = apiName_id
-        LEFT JOIN {texts} args ON args.id = args_id
-        LEFT JOIN {operators} op ON op.api_ptr_id = api.id"""
-    )
-    for api_id, pid, tid, start, end, name, args, operator, sequence, sizes in rows:
-        name, args = text(name) or "", text(args) or ""
-        row = {**dict.fromkeys(TEXTS), "pid": identifier(pid), "tid": identifier(tid), **times(start, end)}
-        if name not in MARKERS:
-            yield row | _call(name, args, whole(api_id))
-        elif operator is None or nvtx.OPERATOR_SUFFIX.search(args):
-            yield row | {"category": name} | _marker(args, is_instant=start == end)
-        else:
-            yield row | {"category": name} | _stripped_operator(args, whole(sequence), text(sizes))
+def _events(table: Callable[[str], Table], batch: pa.Table) -> pa.Table:
+    """With one column that is not yielded: a call's arguments."""
+    # Schema 3 keeps texts that rarely repeat apart.
+    texts = table("rocpd_ustring" if table("rocpd_ustring").has("id") else "rocpd_string")
+    names, args = strings(table("rocpd_string"), batch["apiName_id"]), strings(texts, batch["args_id"])
+    is_marker = pc.is_in(names, pa.array(MARKERS))
+    markers = _markers(table("ext_autogradapi"), batch, pc.if_else(is_marker, args, None))
+    kinds = pc.if_else(is_marker, markers["kind"], for_each(names, _kind))
+    is_call, arguments = pc.equal(kinds, "runtime_call"), pc.if_else(is_marker, None, unless_empty(args))
+    columns = {
+        **{name: for_each(batch[name], identifier) for name in ("pid", "tid")},
+        **times(batch),
+        "kind": kinds,
+        "name": pc.if_else(is_marker, markers["name"], unless_empty(names)),
+        "category": pc.if_else(is_marker, names, None),
+        "args": pc.if_else(is_marker, markers["args"], _json("args", arguments)),
+        "arguments": arguments,
+        "correlation_id": pc.if_else(is_call, below(batch["id"]), None),
+        "sync_action": hip.sync_actions(pc.if_else(is_call, names, None)),
+    }
+    return pa.table(columns | nvtx.described(markers["text"]))
 
 
-def _call(name: str, args: str, api_id: int | None) -> dict[str, Any]:
-    kind = _kind(name)
-    row = {"kind": kind, "name": name or None, "args": _json("args", args), "arguments": args or None}
-    return {**row, "correlation_id": api_id, "function": name} if kind == "runtime_call" else row
-
-
-@functools.lru_cache(maxsize=1 << 12)
 def _kind(name: str) -> str:
     """Any other name is that of a range from `rpdTracerControl.rangePush`."""
     return next((kind for kind, pattern in KINDS.items() if pattern.fullmatch(name)), "annotation")
 
 
-def _marker(message: str, is_instant: bool) -> dict[str, Any]:
-    suffix = nvtx.OPERATOR_SUFFIX.search(message)
-    if not suffix:
-        return {"kind": "instant" if is_instant else "annotation", "name": message, "marker": message}
-    args = _json("args", message[suffix.start() + 2 :])
-    return {"kind": "operator", "name": message[: suffix.start()], "marker": message, "args": args}
+def _markers(autograd: Table, batch: pa.Table, messages: pa.Array) -> dict[str, pa.Array]:
+    """An operator's message has a suffix, unless `rocpd.autograd` has moved that to a table of its own."""
+    found = autograd.at("api_ptr_id", batch["id"], {"api_ptr_id": KEY, "seq": WHOLE, "sizes": TEXT})
+    sequence, sizes = below(found["seq"]).combine_chunks(), found["sizes"].combine_chunks()
+    sequence, sizes = sequence.cast(pa.string()), unless_empty(sizes.cast(pa.string()))
+    suffixes = for_each(messages, _suffix)
+    is_moved = pc.and_(found["api_ptr_id"].combine_chunks().is_valid(), suffixes.is_null())
+    moved = (_joined(f", {key} = ", value).fill_null("") for key, value in (("seq", sequence), ("sizes", sizes)))
+    is_instant = pc.equal(batch["start"].fill_null(-1), batch["end"].fill_null(-1)).combine_chunks()
+    is_operator = pc.or_(is_moved, suffixes.is_valid())
+    return {
+        "kind": pc.if_else(is_operator, "operator", pc.if_else(is_instant, "instant", "annotation")),
+        "name": pc.replace_substring_regex(messages, nvtx.OPERATOR_SUFFIX.pattern, ""),
+        "args": pc.if_else(is_moved, _json("sizes", sizes), _json("args", suffixes)),
+        "text": pc.if_else(is_moved, _joined(messages, *moved), messages),
+    }
 
 
-def _stripped_operator(name: str, sequence: int | None, sizes: str | None) -> dict[str, Any]:
-    suffixes = (f", {key} = {value}" for key, value in (("seq", sequence), ("sizes", sizes)) if value not in (None, ""))
-    return {"kind": "operator", "name": name, "marker": name + "".join(suffixes), "args": _json("sizes", sizes)}
+def _suffix(message: str | None) -> str | None:
+    found = nvtx.OPERATOR_SUFFIX.search(message or "")
+    return found[0].removeprefix(", ") if found else None
 
 
-def _json(key: str, value: str | None) -> str | None:
-    return msgspec.json.encode({key: value}).decode() if value else None
+def _json(key: str, values: pa.Array) -> pa.Array:
+    return _joined(f'{{"{key}":', json_strings(values), "}")
+
+
+def _joined(*parts: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")

@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import sqlite3
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection
 
 from tracewh.ingestors.base import hip
 from tracewh.ingestors.rpd.cells import INT32, identifier, whole
+from tracewh.ingestors.rpd.layout import relations
 
 KERNELS = """
     SELECT DISTINCT api.pid, shape.stream, op.gpuId, op.queueId
@@ -29,8 +30,8 @@ COPYING_WITH_SEVERAL = """
 class Places:
     """Most files need none of it, so the database is asked only when it is."""
 
-    def __init__(self, database: sqlite3.Connection, relations: Mapping[str, str]) -> None:
-        self._database, self._relations = database, relations
+    def __init__(self, database: sqlite3.Connection, tables: Collection[str]) -> None:
+        self._database, self._relations = database, relations(database, tables)
 
     @functools.cached_property
     def streams(self) -> dict[hip.Handle, hip.Place]:
