@@ -8,7 +8,8 @@ import pytest
 
 import tracewh
 from support import SAMPLES, rows
-from tracewh.ingest import crew
+from tracewh import native
+from tracewh.ingest import crew, pipeline
 from tracewh.sources.files import find_files
 from tracewh.sources.source import Source
 
@@ -43,3 +44,13 @@ def test_an_abandoned_source_is_hashed_no_further(tmp_path):
         (source := Source(file, tmp_path, hasher=hasher)).abandon()
         with pytest.raises(CancelledError):
             source.loaded.hashed.result()
+
+
+@pytest.mark.parametrize("is_missing", [True, False])
+def test_missing_helpers_are_said_for_a_large_trace_in_a_small_gzip(is_missing, tmp_path, monkeypatch, caplog):
+    packed = tmp_path / "trace.json.gz"
+    packed.write_bytes(gzip.compress(TRACE.read_bytes()))
+    monkeypatch.setattr(pipeline, "SPLIT_ABOVE_BYTES", 2 * packed.stat().st_size)
+    monkeypatch.setattr(native, "is_missing", lambda: is_missing)
+    assert tracewh.open(tmp_path / "wh").ingest(packed).ok
+    assert ("install a C compiler" in caplog.text) == is_missing

@@ -95,7 +95,7 @@ class _Command:
         return jobs
 
     def read(self, jobs: list[Job], progress: Progress | None) -> None:
-        if sum(file.size for job in jobs for file in job.files) > SPLIT_ABOVE_BYTES and native.is_missing():
+        if sum(job.size for job in jobs) > SPLIT_ABOVE_BYTES and native.is_missing():
             logging.getLogger("tracewh").warning("tracewh: %s", native.SLOWER)
         with closing(self.crew.read(jobs)) as outcomes:
             for done, job in enumerate(jobs):
