@@ -13,6 +13,9 @@ import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+from urllib.parse import quote
+from xml.sax.saxutils import escape
 
 WEED = shutil.which(os.environ.get("TRACEWH_WEED", "weed"))
 BUCKET, KEY, SECRET = "team", "AKIDOFTHETESTS", "secret-of-the-tests"
@@ -71,8 +74,37 @@ def seaweed(folder):
         yield ports["s3.port"]
 
 
+def request(port, method, key="", body=b"", query="", headers=None):
+    """A signed request for a key exactly as it is, also one that obstore would change or refuse."""
+    from botocore.auth import S3SigV4Auth  # it comes with moto
+    from botocore.awsrequest import AWSRequest
+    from botocore.credentials import Credentials
+
+    path = f"/{BUCKET}/{quote(key)}{'?' if query else ''}{query}"
+    signed = AWSRequest(method, f"http://127.0.0.1:{port}{path}", headers, body)
+    S3SigV4Auth(Credentials(KEY, SECRET), "s3", "us-east-1").add_auth(signed)
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request(method, path, body, dict(signed.headers))
+        reply = connection.getresponse()
+        assert reply.status < 300, reply.read()
+        return reply.read()
+
+
+class Reply(NamedTuple):
+    status: int
+    body: bytes = b""
+
+
+def error(status, code, message="It failed."):
+    return Reply(status, f"<Error>\n<Code>{code}</Code><Message>{escape(message)}</Message></Error>".encode())
+
+
 class Proxy(ThreadingHTTPServer):
-    """`spoil` gets each request's method and path. It may answer with a status, "drop", "lose" or "unconditional"."""
+    """`spoil` gets each request's method and path, and may answer with a fault.
+
+    That is a status or a `Reply` in place of the server's, "drop" for no request, "lose" for no reply, "cut" for half
+    of its body, or "unconditional".
+    """
 
     daemon_threads = True
     request_queue_size = 128
@@ -100,7 +132,9 @@ class _Forwarding(BaseHTTPRequestHandler):
         proxy.requests.append((self.command, self.path))
         time.sleep(proxy.delay)
         fault = proxy.spoil(self.command, self.path)
-        status, headers, content = (fault, [], b"") if isinstance(fault, int) else self._upstream(fault, body)
+        fault = Reply(fault) if isinstance(fault, int) else fault
+        is_made_up = isinstance(fault, Reply)
+        status, headers, content = (fault.status, [], fault.body) if is_made_up else self._upstream(fault, body)
         if fault in ("drop", "lose"):
             self.close_connection = True
             return
@@ -114,7 +148,10 @@ class _Forwarding(BaseHTTPRequestHandler):
         if self.command != "HEAD" or not headers:
             self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write(content)
+        if fault == "cut":
+            content, self.close_connection = content[: len(content) // 2], True
+        if self.command != "HEAD":
+            self.wfile.write(content)
 
     def _upstream(self, fault, body):
         if fault == "drop":
