@@ -12,9 +12,10 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from tracewh.errors import RefusedError
+from tracewh.ingest.fetching import fetch, look_up, refusal_of_all
 from tracewh.ingest.plan import Job
 from tracewh.names import short_digest
-from tracewh.objects import Object, Objects, at_once
+from tracewh.objects import Object, Objects, at_once, escaped
 from tracewh.sources.files import WAREHOUSE_MARK, File, Unreadable, unpacked
 from tracewh.store.layout import GoneError, Store
 from tracewh.store.manifest import Manifest
@@ -44,11 +45,15 @@ class RemoteFiles:
 
     def find(self, url: str, manifest: Manifest | None, scratch: Path) -> Iterator[File | Unreadable]:
         """Without a manifest, also those that were seen."""
-        key, root = url.removeprefix(self._objects.url).strip("/"), PurePosixPath(url)
-        single = self._objects.described(key) if key and not url.endswith("/") else None
-        found = [single] if single else _outside_warehouses(self._objects.listed(key))
-        if not found:
-            yield Unreadable(root, RefusedError("there is no such object or prefix"), True)
+        key = url.removeprefix(self._objects.url).strip("/")
+        root = PurePosixPath(f"{self._objects.url}/{escaped(key)}")
+        try:
+            found = _outside_warehouses(look_up(self._objects, key, is_folder=url.endswith("/")), key)
+            if not found:
+                raise RefusedError("there is no such object or prefix")
+        except RefusedError as error:
+            yield Unreadable(root, error, True)
+            return
         wanted = self._new(found, manifest) if manifest else found
         self.skipped += [
             f"{self._objects.url}/{one.name}"
@@ -56,12 +61,17 @@ class RemoteFiles:
             if self._seen[one.name].digests
         ]
         paths = [scratch / "fetched" / short_digest(f"{self._objects.url}/{one.name}") for one in wanted]
-        arrived = at_once(lambda pair: self._objects.download(pair[0].name, pair[1]), zip(wanted, paths))
-        for one, path in ((one, path) for one, path, is_there in zip(wanted, paths, arrived) if is_there):
-            name = PurePosixPath(f"{self._objects.url}/{one.name}")
-            if name not in self._fetched:
+        arrived = at_once(lambda pair: fetch(self._objects, pair[0].name, pair[1]), zip(wanted, paths))
+        if refusal := refusal_of_all(arrived):
+            yield Unreadable(root, refusal, True)
+            return
+        for one, path, got in zip(wanted, paths, arrived):
+            name = PurePosixPath(f"{self._objects.url}/{escaped(one.name)}")
+            if isinstance(got, RefusedError):
+                yield Unreadable(name, got, name == root)
+            elif name not in self._fetched:
                 self._fetched[name] = one.name, Seen(one.tag)
-                yield from unpacked(File(path, name, root, one.size, one.modified, f"{name}:{one.tag}"), scratch)
+                yield from unpacked(File(path, name, root, got.size, got.modified, f"{name}:{got.tag}"), scratch)
 
     def note(self, job: Job, digest: str) -> None:
         for file in (*job.files, *job.twins):
@@ -111,8 +121,9 @@ class RemoteFiles:
         return {}
 
 
-def _outside_warehouses(found: list[Object]) -> list[Object]:
+def _outside_warehouses(found: list[Object], named: str) -> list[Object]:
+    """Nor what is empty, as a folder marker is. An object that was named stays in any case."""
     marks = tuple(
-        one.name.removesuffix(WAREHOUSE_MARK) for one in found if PurePosixPath(one.name).name == WAREHOUSE_MARK
+        one.name.removesuffix(WAREHOUSE_MARK) for one in found if one.name.rpartition("/")[2] == WAREHOUSE_MARK
     )
-    return [one for one in found if one.size and not one.name.startswith(marks)]
+    return [one for one in found if one.name == named or (one.size and not one.name.startswith(marks))]
