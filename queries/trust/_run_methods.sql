@@ -2,7 +2,7 @@
 -- grain: run
 SELECT
   run,
-  list_sort(list(DISTINCT versions::VARCHAR || rules))::VARCHAR AS derived_by, -- The versions of its derivations, and its kernel rules.
+  list_sort(list(DISTINCT json_merge_patch(versions, '{"secrets": null}')::VARCHAR || rules))::VARCHAR AS derived_by, -- Its kernel rules, and the versions of its derivations but for secrets, which changes no figure.
   list_sort(list(DISTINCT format || ' ' || reader_version))::VARCHAR AS read_by, -- Its formats, each with its reader's version.
   bool_or(reader_version < newest) AS has_old_reader, -- Whether a later reader exists for one of them.
   bool_or(reader_version < coalesce(_same_times_since()[format], newest)) AS has_old_times, -- Whether that one may give other times.

@@ -13,6 +13,9 @@ from tracewh import plugins
 DERIVATIONS = {"secrets": 1, "nesting": 1, "launches": 1, "steps": 1, "classes": 1, "origins": 1}
 """What `derive/` works out from a trace's facts."""
 
+CHANGE_NO_FIGURE = ("secrets",)
+"""Runs that differ only in these derivations can be compared. `_run_methods` leaves out the same ones."""
+
 REPLAY = 1
 """Of `replay/`. It is part of the version of the summaries that it fills."""
 

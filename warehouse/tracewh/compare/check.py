@@ -61,7 +61,7 @@ def staleness(connection: Connection, runs: list[str]) -> str | None:
     """Summaries are computed afresh where they are stale, but what is derived from the facts is not."""
     query = "SELECT run, what FROM stale_traces WHERE run IN (SELECT unnest($1::VARCHAR[])) ORDER BY ALL"
     for run, what in connection.execute(query, [runs]).fetchall():
-        if what in versions.DERIVATIONS:
+        if what in versions.DERIVATIONS and what not in versions.CHANGE_NO_FIGURE:
             return f"the {what} of {run} are stale: run `tracewh refresh`"
     return None
 
