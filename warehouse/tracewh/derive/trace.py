@@ -79,15 +79,20 @@ class TraceBuilder:
 
     def add(self, item: Rows | Note) -> None:
         if isinstance(item, Note):
-            known = self.notes.get(item.code)
-            if item.count:
-                self.notes[item.code] = replace(known, count=known.count + item.count) if known else item
+            self._add_note(item)
         elif item.batch.num_rows:
             self.has_data |= item.table not in ("devices", "processes", "threads")
             self._add_rows(item.table, facts.checked(item.table, item.batch))
 
+    def _add_note(self, note: Note) -> None:
+        if known := self.notes.get(note.code):
+            self.notes[note.code] = replace(known, count=known.count + note.count)
+        elif note.count:
+            self.notes[note.code] = replace(note, message=secrets.from_text(note.message))
+
     def _add_rows(self, table: str, batch: pa.Table) -> None:
-        batch = self._without_secrets(table, batch)
+        batch, cleaned = secrets.from_facts(table, batch)
+        self.add(secrets.note(cleaned))
         if table == "timeline":
             self.timeline.append(batch)
         elif table in SPOOLED:
@@ -102,19 +107,18 @@ class TraceBuilder:
         else:
             self.records[table] += batch.to_pylist()
 
-    def _without_secrets(self, table: str, batch: pa.Table) -> pa.Table:
+    def _without_secrets(self, info: TraceInfo) -> TraceInfo:
+        """Its metadata is left to `metadata.storable`."""
         dropped: list[str] = []
-        columns = by_column(batch)
-        if "args" in columns:
-            columns["args"] = secrets.from_args(columns["args"], dropped)
-        elif table in ("processes", "threads") and "name" in columns:
-            columns["name"] = [secrets.from_process_name(name, dropped) for name in columns["name"].to_pylist()]
+        labels = secrets.without_secrets(dict(info.labels), dropped)
+        host = secrets.without_secrets(info.host, dropped)
         self.add(secrets.note(len(dropped)))
-        return pa.table(columns) if dropped else batch
+        return replace(info, labels=labels, host=host)
 
     def finish(self, info: TraceInfo) -> Derived:
         if not self.has_data:
             raise RefusedError("it is cut off before its first whole event" if info.partial else "it holds no events")
+        info = self._without_secrets(info)
         stored_metadata, dropped = metadata.storable(info.metadata)
         for note in dropped:
             self.add(note)
