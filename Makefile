@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 DEMO := demo.wh
 COMPILED := pyproject.toml $(wildcard warehouse/tracewh/native/*.c)
 
-.PHONY: demo test test-all lint bench fuzz docs promises samples
+.PHONY: demo test lint bench fuzz docs promises samples
 
 demo: $(VENV)/.installed
 	rm -rf $(DEMO)
@@ -19,10 +19,9 @@ demo: $(VENV)/.installed
 	$(BIN)/tracewh check nightly/2025-03-11 -w $(DEMO) || true
 	@echo; echo "Go on with: $(BIN)/tracewh runs -w $(DEMO), or trend, report, site, views or shell"
 
-test: CHOSEN := -m "not slow"
-test test-all: $(VENV)/.installed-dev
+test: $(VENV)/.installed-dev
 	$(BIN)/python -m compileall -q warehouse
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup $(CHOSEN)
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

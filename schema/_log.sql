@@ -20,6 +20,7 @@ CREATE TABLE _log (
   rules VARCHAR, -- The MD5 of the kernel_classes.toml that classed its kernels; empty if there was none.
   options JSON, -- The options that it was derived with, such as a step pattern.
   is_pruned BOOLEAN, -- Whether its folder has been deleted, and only its rows in the batch are left.
+  lost VARCHAR, -- The summaries that its run has lost to damage since it was pruned, each between spaces.
   content BIGINT, -- A hash of its capture's content.
   marks INTEGER[], -- Hashes of all that a writer looks it up by.
   entry JSON -- All that is known of it, as a writer reads it.

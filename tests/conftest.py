@@ -11,8 +11,7 @@ from msgspec.structs import replace
 
 from support import connections
 from tracewh.catalog import Catalog
-from tracewh.store import catch_up, tidy  # noqa: F401 - or it would import the stand-in for catch_up, and keep it
-from tracewh.store.layout import Store
+from tracewh.store import catch_up, layout, tidy  # noqa: F401 - or it would import the stand-in for catch_up, and keep it
 
 ON_DEMAND = ("ingestors/", "sources/", "ingest/", "tools/", "corpus/test_cases", "cluster/test_dask")
 AT_FIRST = {"kernel_summary"}
@@ -85,7 +84,7 @@ def one_summary_throughout():
 @contextmanager
 def _one_summary():
     """The store's guarantees do not depend on how many summaries there are. The others cannot be read."""
-    load_catalog = Store.load_catalog
+    load_catalog = layout.load_catalog
 
     def thinned(store):
         catalog = load_catalog(store)
@@ -95,5 +94,5 @@ def _one_summary():
         return catalog
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Store, "load_catalog", thinned)
+        patch.setattr(layout, "load_catalog", thinned)
         yield

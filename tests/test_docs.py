@@ -23,7 +23,7 @@ from samples.simulate import Job, write_job
 from support import REPOSITORY, SAMPLES, ingested, rows, value
 from tracewh.cli import app
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^(#+ [^\n]*)|^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 NEEDS_MORE = re.compile(r"--scheduler|^tracewh shell|\$|import torch|torch\.profiler", re.MULTILINE)
 
@@ -77,11 +77,7 @@ def test_shown_output_is_real(checkout, text):
 
 @pytest.mark.parametrize(
     "page",
-    [
-        pytest.param(page, id=page.stem, marks=[pytest.mark.slow] if page.stem == "guarantees" else [])
-        for page in PAGES
-        if "```sh" in page.read_text()
-    ],
+    [pytest.param(page, id=page.stem) for page in PAGES if "```sh" in page.read_text()],
 )
 def test_commands_run(checkout, page):
     known = typer.main.get_command(app).commands

@@ -75,6 +75,14 @@ def test_a_migration_can_be_killed_at_every_write(tmp_path, one_summary):
     assert [row[:2] for row in content(warehouse)] == DECODE
 
 
+def test_a_dry_run_does_not_migrate(tmp_path, monkeypatch):
+    warehouse = with_only(kept(1, tmp_path), "decode")
+    before = files_of(warehouse)
+    monkeypatch.setattr(migrate, "cache_folder", lambda: tmp_path / "cache")
+    planned = warehouse.remove("decode", dry_run=True), warehouse.prune("now", dry_run=True)
+    assert ([freed.runs for freed in planned], files_of(warehouse)) == ([["decode"]] * 2, before)
+
+
 def test_a_read_only_warehouse_of_format_1_is_read_from_a_copy(tmp_path, monkeypatch):
     warehouse = with_only(kept(1, tmp_path), "decode")
     before = files_of(warehouse)

@@ -4,12 +4,9 @@ import subprocess
 import sys
 import zipfile
 
-import pytest
-
 from support import REPOSITORY, SAMPLES
 
 
-@pytest.mark.slow
 def test_the_wheel_works_outside_the_checkout_without_compiling(tmp_path):
     ignored = shutil.ignore_patterns(".*", "__pycache__", "prebuilt", "*.wh", "tests", "docs", "fuzz-failures")
     source = shutil.copytree(REPOSITORY, tmp_path / "source", ignore=ignored)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import typer
 
+import keep_pruned
 import tracewh
 from tracewh import catalog
 from tracewh.cli import app
@@ -122,3 +123,4 @@ if __name__ == "__main__":
     NAMES.write_text("".join(f"{name}\n" for name in sorted(listed | public_names())))
     if not (archive := FIXTURES / f"format{FORMAT_VERSION}.tar.xz").exists():
         keep_warehouse(archive)
+        keep_pruned.keep(FIXTURES / f"format{FORMAT_VERSION}_pruned.tar.xz")

@@ -6,7 +6,7 @@
 -- check: cost_pct BETWEEN 0 AND 100
 -- order: cost_ns DESC NULLS LAST, finding
 -- storage: summary
--- pending: 'not_computed' AS finding, 'Run `tracewh refresh`, or query findings_uncached.' AS advice
+-- pending: 'not_computed' AS finding, 'Run `tracewh refresh`, or query findings_uncached. For a pruned run, see its caveats.' AS advice
 WITH costs AS (
   SELECT run, finding, cost_ns,
     if(is_beyond AND sum(c.cost_pct) OVER (PARTITION BY run) > 100, NULL, c.cost_pct) AS cost_pct,

@@ -18,6 +18,11 @@ said AS (
   SELECT run, 'pruned', 'info', 'it was pruned: its summaries are kept, and its events are gone' FROM runs
     WHERE is_pruned
   UNION ALL
+  SELECT run, 'summary_lost', 'loss',
+    printf('lost to damage after it was pruned: %s. What builds on that is unknown, not zero; `tracewh copy` from a backup brings it back',
+      replace(trim(max(lost)), ' ', ', '))
+  FROM _manifest WHERE trim(lost) <> '' GROUP BY run
+  UNION ALL
   SELECT run, 'uneven_steps', 'warning',
     printf('the mean step is %.0f%% longer than the typical one, which leaves out the longest: work that comes every few steps is not in it', pct(avg(mean_wall_ns - wall_ns), avg(wall_ns)))
   FROM typical_step GROUP BY run HAVING avg(mean_wall_ns) > 1.1 * avg(wall_ns) AND avg(wall_ns) > 0

@@ -12,7 +12,7 @@ stale AS (
   SELECT run, trace_id, unnest(list_distinct(list_concat(
     if(reader_version < newest_reader AND NOT is_pruned, ['reader'], []),
     [d.key FOR d IN map_entries(_derivation_versions())
-      IF NOT is_pruned AND (coalesce((versions ->> d.key)::INTEGER, 0) < d.value
+      IF (NOT is_pruned OR d.key = 'secrets') AND (coalesce((versions ->> d.key)::INTEGER, 0) < d.value
         OR (d.key = 'classes' AND rules <> own_rules))],
     [s.key FOR s IN map_entries(_trace_summaries()) IF NOT contains(summaries, s.value)],
     [s.key FOR s IN map_entries(_run_summaries()) IF NOT contains(of_run, s.value)]

@@ -9,10 +9,10 @@ from benchmarks.measure import TRACEWH, against, agree, ask, heading, ingest, li
 from samples.simulate import write_job
 from tracewh.names import short_digest
 from tracewh.store import log, log_files
+from tracewh.store.checkpoints import CHECKPOINT_EVERY, CHECKPOINT_ROWS
 from tracewh.store.entries import Origin
-from tracewh.store.layout import Store
 from tracewh.store.manifest import Manifest
-from tracewh.store.sweep import CHECKPOINT_EVERY, CHECKPOINT_ROWS
+from tracewh.store.on_disk import DiskStore
 
 TRACES = 1_000_000
 RANKS = 8
@@ -27,12 +27,12 @@ def _copy(model, number):
 
 def _fill(warehouse):
     ingest(write_job(warehouse.with_name("real"), nightly(0)), warehouse)
-    store = Store(warehouse)
-    state = log.current(store)
-    (model,) = Manifest(store, state).everything()
+    store = DiskStore(warehouse)
+    state = log.fetched(store, log.current(store))
+    (model,) = Manifest(state).everything()
     for seq, start in enumerate(range(0, TRACES, CHECKPOINT_ROWS), state.head + 1):
         entries = [_copy(model, number) for number in range(start, min(start + CHECKPOINT_ROWS, TRACES))]
-        store.put_new(log.Span(seq, seq).name, log_files.encoded(log_files.rows_of(seq, entries)))
+        log.put(store, log.Span(seq, seq), log_files.encoded([log_files.rows_of(seq, entries)]))
 
 
 def manifest(bench):
@@ -53,4 +53,5 @@ def manifest(bench):
     timed_row("one run's kernels", kernels, 1)
     timed_row("one run's findings", ask(warehouse, "FROM findings WHERE run = 'real'", 3), 1)
     row("label a run", run(TRACEWH, "label", "real", "k=v", "-w", warehouse))
+    row("remove a run, which writes the log again", run(TRACEWH, "rm", "real", "-w", warehouse))
     line("the log", "", "", "", f"{megabytes(warehouse / 'log') * 1e6 / TRACES:.0f} bytes a trace")

@@ -16,8 +16,8 @@ from support import command, rows, s3, value
 from support.jobs import night, of_jobs, write_kernels
 from tracewh import objects
 from tracewh.objects import Objects, at_once
-from tracewh.store import bucket
-from tracewh.upkeep import retention
+from tracewh.store import cache as cache_module
+from tracewh.store import in_bucket
 
 pytest.importorskip("obstore")
 NUMBERS = itertools.count()
@@ -42,7 +42,7 @@ def cache(tmp_path, monkeypatch):
 
     def emptied():
         folder = tmp_path / f"cache{next(NUMBERS)}"
-        monkeypatch.setattr(bucket, "cache_folder", lambda: folder)
+        monkeypatch.setattr(cache_module, "cache_folder", lambda: folder)
         return folder
 
     emptied()
@@ -119,7 +119,8 @@ def test_faults_on_the_way_lose_and_double_nothing(local, url, proxy):
 
     proxy.spoil = spoil
     assert local.copy(url).traces == 9
-    assert (len(Objects(url).listed("log")), value(tracewh.open(url), "SELECT count(*) FROM kernels")) == (2, 9 * 48)
+    commits = [file for file in Objects(url).listed("log") if file.name.endswith(".parquet")]
+    assert (len(commits), value(tracewh.open(url), "SELECT count(*) FROM kernels")) == (2, 9 * 48)
 
 
 def test_a_writer_that_is_cut_off_at_any_request_leaves_whole_runs_and_can_go_on(local, url, proxy, cache, monkeypatch):
@@ -156,6 +157,7 @@ def test_a_store_that_ignores_the_condition_is_refused(local, url, proxy):
 
 def test_prune_frees_the_bucket_while_a_reader_starts_again(filled, url, proxy, cache, monkeypatch):
     other, orphan = tracewh.open(url), "traces/00/0000-1/events.parquet"
+    Objects(url).put("staging/killed/placed", b"traces/00/0000-1")
     Objects(url).put(orphan, b"left by a killed writer")
 
     def remove_first(method, path):
@@ -166,7 +168,7 @@ def test_prune_frees_the_bucket_while_a_reader_starts_again(filled, url, proxy, 
     proxy.spoil = remove_first
     assert value(filled, "SELECT count(DISTINCT run) FROM kernels") in (8, 9)
     assert Objects(url).described(orphan)
-    monkeypatch.setattr(retention, "ORPHAN_SECONDS", -10)
+    monkeypatch.setattr(in_bucket, "ABANDONED_SECONDS", -10)
     assert filled.prune(night(7)).runs == [f"n{n}" for n in range(1, 7)]
     assert len({file.name.rpartition("/")[0] for file in Objects(url).listed("traces")}) == 2
     cache()
@@ -184,7 +186,7 @@ def test_the_stock_shell(filled, tmp_path):
     (tmp_path / "cache").mkdir()
     query = "SELECT count(*), (SELECT count(*) > 0 FROM critical_path) FROM kernels;"
     done = command("shell", "-w", filled.location, "--format", "csv", stdin=query)
-    shutil.rmtree(bucket.Bucket(filled.location).root, ignore_errors=True)
+    shutil.rmtree(in_bucket.BucketStore(filled.location).root, ignore_errors=True)
     assert done.stdout.split()[-1] == f"{9 * 48},true", done.stderr
 
 

@@ -22,7 +22,7 @@ from support.jobs import write_kernels
 from tracewh import objects
 from tracewh.errors import BucketError
 from tracewh.objects import Objects, at_once
-from tracewh.store import bucket
+from tracewh.store import cache
 
 pytest.importorskip("obstore")
 pytest.importorskip("moto")
@@ -56,7 +56,7 @@ on_both = pytest.mark.parametrize("server", ["moto", "seaweed"], indirect=True)
 
 @pytest.fixture(autouse=True)
 def proxy(server, monkeypatch, tmp_path):
-    monkeypatch.setattr(bucket, "cache_folder", lambda: tmp_path / "cache")
+    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path / "cache")
     monkeypatch.setitem(objects.RETRIES, "max_retries", 1)
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)

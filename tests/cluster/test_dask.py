@@ -17,8 +17,8 @@ from tracewh.derive.options import DeriveOptions
 from tracewh.ingest import committing, pipeline
 from tracewh.ingest.options import Options
 from tracewh.opening import for_writing
-from tracewh.store import summaries
-from tracewh.store.layout import Store
+from tracewh.store import layout, summaries
+from tracewh.store.on_disk import DiskStore
 
 distributed = pytest.importorskip("distributed")
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -84,7 +84,7 @@ def test_the_workers_compute_the_summaries(cluster, tmp_path, monkeypatch, is_sh
     """With the user's own too, which no worker has compiled."""
     paths = [SAMPLES / "pytorch/ddp", *sorted((SAMPLES / "nightly").iterdir())[:2]]
     local = ingested(tmp_path, *paths)
-    (store := Store(tmp_path / "spread.wh")).create()
+    layout.create(store := DiskStore(tmp_path / "spread.wh"))
     (store.root / "queries").mkdir()
     (store.root / "queries/mine.sql").write_text(
         "-- storage: summary\nSELECT run, count(*) AS n FROM kernels GROUP BY run"
@@ -102,7 +102,6 @@ def test_the_workers_compute_the_summaries(cluster, tmp_path, monkeypatch, is_sh
     assert counted == totals == rows(local, "SELECT run, count(*) FROM kernels GROUP BY run ORDER BY run")
 
 
-@pytest.mark.slow
 def test_a_worker_that_is_killed_midway_costs_nothing(cluster, tmp_path):
     for number in range(60):
         write_job(tmp_path / "in" / str(number), Job(seed=number, noise=0.01))
@@ -117,7 +116,6 @@ def test_a_worker_that_is_killed_midway_costs_nothing(cluster, tmp_path):
     assert rows(spread, EVERYTHING) == rows(ingested(tmp_path, tmp_path / "in"), EVERYTHING)
 
 
-@pytest.mark.slow
 def test_a_scheduler_that_does_not_answer(tmp_path):
     with socket.socket() as reserved:  # bound, so that nothing else can listen there
         reserved.bind(("127.0.0.1", 0))

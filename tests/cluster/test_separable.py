@@ -68,7 +68,6 @@ def test_not_separable(query, reason):
         plan(query, ["run"], CATALOG, AGGREGATES)
 
 
-@pytest.mark.slow
 def test_each_view_that_claims_so_follows_from_one_run(tmp_path):
     warehouse = ingested(
         tmp_path, *(SAMPLES / name for name in ("pytorch", "nightly", "nsight-compute", "pytorch-tables"))

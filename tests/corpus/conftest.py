@@ -7,7 +7,7 @@ import tracewh
 from support import CORPUS, PAIRS, command
 from support.views import CATALOG, VIEWS, violations
 from tracewh.store.connection import connect
-from tracewh.store.layout import Store
+from tracewh.store.on_disk import DiskStore
 
 
 @pytest.fixture(scope="session")
@@ -16,7 +16,7 @@ def corpus(tmp_path_factory):
     folder = tmp_path_factory.mktemp("corpus") / "all.wh"
     result = command("ingest", CORPUS, *PAIRS.glob("[cl]*/"), "-w", folder)
     assert " 1 refused" in result.stdout + result.stderr, "only the Git LFS pointer may be refused"
-    with closing(connect(Store(folder), CATALOG)) as connection:
+    with closing(connect(DiskStore(folder), CATALOG)) as connection:
         for table in CATALOG.relations.values():
             if table.kind == "table" and table.storage != "log" and table.name != "_manifest":
                 connection.execute(f"CREATE TEMP TABLE {table.name} AS FROM warehouse.{table.name}")

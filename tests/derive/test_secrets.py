@@ -277,7 +277,7 @@ def test_a_value_that_no_row_uses_is_cleaned_too():
         ),
         ("diagnostics", "message", URL, CLEAN_URL),
         ("traces", "unknown", URL, URL),
-        ("unknown", "name", URL, URL),
+        ("kernel_summary", "name", URL, CLEAN_URL),
     ],
     ids=range(11),
 )

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
-import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -107,7 +106,6 @@ def test_any_order_span_size_and_window(data, span_bytes, window):
 
 @settings(SEEDED, max_examples=4)
 @given(st.data())
-@pytest.mark.slow
 def test_any_number_of_jobs(data):
     model = Model(data.draw)
     with tempfile.TemporaryDirectory() as folder, spans_of(200), patch.object(crew, "SPLIT_ABOVE_BYTES", 0):

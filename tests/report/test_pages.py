@@ -146,7 +146,7 @@ def test_a_chosen_kernel_shows_its_whole_name_and_stays_while_it_is_selected(rep
     assert (name.is_visible(), "aten::mm" in kernels.locator(".details").inner_text()) == (True, True)
 
 
-@pytest.mark.parametrize("run", ["ddp", "counters_log", pytest.param("paused", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("run", ["ddp", "counters_log", "paused"])
 def test_the_sql_of_every_part_gives_its_rows(warehouse, report, show, run):
     page = show(report(run))
     counts = page.evaluate("Object.fromEntries(Object.values(data.parts).map(part => [part.sql, part.count]))")

@@ -142,7 +142,6 @@ def test_the_roofline_and_mfu(warehouse):
     assert (mfu["healthy"], "too_fast" in mfu, "mig" in mfu) == (pytest.approx(100 * CUBE_US / 220), False, False)
 
 
-@pytest.mark.slow
 def test_devices_are_told_apart_and_can_be_added(warehouse, tmp_path):
     models = dict(rows(warehouse, "SELECT run, model FROM device_models"))
     assert (models["healthy"], models["nameless"], models["mig"]) == ("H100 SXM", "MI325X", None)

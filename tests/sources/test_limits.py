@@ -45,7 +45,6 @@ def repeated(start, filler, mebibytes, end=b"", level=1):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
-@pytest.mark.slow
 def test_refused_under_a_cap_on_memory(tmp_path):
     start = b'{"traceEvents": [{"ph": "X", "name": '
     cases = [

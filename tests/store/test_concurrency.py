@@ -13,8 +13,8 @@ from samples.simulate import Job, write_job
 from support import ingested, rows, value
 from support.jobs import write_kernels
 from support.state import CONTENT, content, folder_of, leftovers
-from tracewh.store import commit, sweep
-from tracewh.store.layout import Store
+from tracewh.store import checkpoints, commit, sweep
+from tracewh.store.on_disk import DiskStore
 
 pytestmark = pytest.mark.usefixtures("one_summary_throughout")
 
@@ -46,8 +46,8 @@ def test_eight_ingests_into_a_new_warehouse_while_it_is_read(tmp_path):
     ("moment", "sent"),
     [
         ("staging/*/traces", signal.SIGKILL),
-        pytest.param("staging/*/placed", signal.SIGKILL, marks=pytest.mark.slow),
-        pytest.param("staging/*/traces", signal.SIGINT, marks=pytest.mark.slow),
+        ("staging/*/placed", signal.SIGKILL),
+        ("staging/*/traces", signal.SIGINT),
     ],
 )
 def test_a_real_signal(moment, sent, tmp_path):
@@ -94,7 +94,7 @@ def test_a_writer_that_loses_a_race_edits_the_newer_state(tmp_path):
             warehouse.label("a", {"first": "1"})
         manifest.put(replace(entry, labels=entry.labels | {"second": "2"}))
 
-    commit.commit(Store(warehouse.path), add_label)
+    commit.commit(DiskStore(warehouse.path), add_label)
     assert (tries, content(warehouse)[0][1]) == ([{}, {"first": "1"}], {"first": "1", "second": "2"})
 
 
@@ -111,12 +111,12 @@ def test_a_new_view_during_an_ingest_stops_neither(tmp_path):
 
 
 def test_batches_and_commits_are_merged_and_no_trace_is_seen_twice(tmp_path, monkeypatch):
-    monkeypatch.setattr(sweep, "CHECKPOINT_EVERY", 3)
-    monkeypatch.setattr(Store, "grace_seconds", 0)
+    monkeypatch.setattr(checkpoints, "CHECKPOINT_EVERY", 3)
+    monkeypatch.setattr(sweep, "GRACE_SECONDS", 0)
     warehouse = tracewh.open(tmp_path / "wh")
     for n in range(1, 6):
         warehouse.ingest(write_kernels(tmp_path / f"{n}.json", n), jobs=1)
         assert [row[3] for row in rows(warehouse, CONTENT)] == [1000 * us for us in range(1, n + 1)]
     assert value(warehouse, "SELECT count(DISTINCT batch) FROM stored_traces") <= 3
-    assert len(list(warehouse.path.glob("log/*"))) <= 4
+    assert len(list(warehouse.path.glob("log/*.parquet"))) <= 4
     assert (warehouse.verify().problems, leftovers(warehouse)) == ([], [])

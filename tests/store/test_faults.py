@@ -59,10 +59,7 @@ def test_killed_at_every_write(name, files, tmp_path):
         assert (content(copy), leftovers(copy, is_patient=name != "refresh")) == (after, [])
 
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=pytest.mark.slow) if name in ("refresh", "replace") else name for name in COMMANDS],
-)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_a_disk_that_fills_up(name, files, tmp_path):
     """From some write on, every one fails: a spread of moments, up to one at which the command has finished."""
     act, after = COMMANDS[name]

@@ -27,7 +27,7 @@ def connect(store, catalog, spill=None, is_small=False):
     if spill:
         return CONNECT(store, catalog, spill, is_small)
     cursor = _instance(catalog.database, os.getpid()).cursor()
-    cursor.execute(f"USE warehouse; SET VARIABLE tracewh_root = {literal(str(store.root))}")
+    cursor.execute(f"USE warehouse; SET VARIABLE tracewh_root = {literal(str(store.sql_root))}")
     return cursor
 
 

@@ -71,6 +71,7 @@ def seaweed(folder):
         master = f"-master=127.0.0.1:{ports['master.port']}.{ports['master.port.grpc']}"
         order = f"s3.bucket.create -name {BUCKET}\n".encode()
         subprocess.run([WEED, "shell", master], input=order, check=True, timeout=60, capture_output=True, cwd=folder)
+        _await_a_volume(ports["s3.port"])
         yield ports["s3.port"]
 
 
@@ -88,6 +89,17 @@ def request(port, method, key="", body=b"", query="", headers=None):
         reply = connection.getresponse()
         assert reply.status < 300, reply.read()
         return reply.read()
+
+
+def _await_a_volume(port):
+    """SeaweedFS answers some seconds before it can store anything."""
+    for _ in range(300):
+        with contextlib.suppress(AssertionError):
+            request(port, "PUT", "ready", os.urandom(1 << 16))  # a small one would lie with its name
+            request(port, "DELETE", "ready")
+            return
+        time.sleep(0.2)
+    raise AssertionError("SeaweedFS stores nothing")
 
 
 class Reply(NamedTuple):

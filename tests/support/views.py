@@ -3,7 +3,7 @@
 from support.connections import connect
 from tracewh import catalog
 from tracewh.catalog.storage_sql import identifier, literal, no_rows, select_list
-from tracewh.store.layout import Store
+from tracewh.store.on_disk import DiskStore
 
 CATALOG = catalog.load()
 VIEWS = [relation for relation in CATALOG.relations.values() if relation.kind == "view"]
@@ -13,7 +13,7 @@ MOMENTS = ("start_ns", "end_ns", "time_ns")
 
 def prepared(views, given, folder):
     """A connection on which these views read `given`, a list of rows for each name. All other tables are empty."""
-    connection = connect(Store(folder), CATALOG)
+    connection = connect(DiskStore(folder), CATALOG)
     for relation in _needed_by(views, given):
         if given.get(relation.name):
             query = _given_rows(relation, given[relation.name])

@@ -2,8 +2,6 @@
 
 from random import Random
 
-import pytest
-
 import fuzz
 from fuzzing.cases import samples_by_parser, write_case
 from fuzzing.trial import judge
@@ -36,7 +34,6 @@ def test_one_case_of_each_failure_is_kept(tmp_path, monkeypatch):
     assert list(kept.rglob("*.txt"))
 
 
-@pytest.mark.slow
 def test_an_invalid_table_is_traced_to_its_case(tmp_path, monkeypatch):
     total = torch_table._total
     monkeypatch.setattr(torch_table, "_total", lambda row, kind: total(row, kind) | {"total_ns": 1 - row.calls})

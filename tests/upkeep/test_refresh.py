@@ -12,7 +12,7 @@ from support.jobs import night
 from support.state import folder_of
 from tracewh import versions
 from tracewh.derive import secrets
-from tracewh.store import batches, catch_up
+from tracewh.store import catch_up, summarising
 
 STEPS = "SELECT name[:7], count(*) FROM steps GROUP BY ALL"
 
@@ -31,7 +31,7 @@ def digests(warehouse):
                 CORPUS / "kineto" / name
                 for name in ("merged-4rank", "rocm-mi250-small", "mixed-spelling", "cupti-range")
             ],
-            marks=[needs_corpus, pytest.mark.slow],
+            marks=needs_corpus,
         ),
     ],
     ids=["samples", "corpus"],
@@ -85,12 +85,11 @@ def test_a_change_of_method_is_no_change_in_the_job(tmp_path):
     assert (warehouse.trend("compute_ns").series[0].warnings, warehouse.check("06").verdict) == ([], "pass")
 
 
-@pytest.mark.slow
 def test_ranks_that_arrive_one_by_one_do_not_cost_a_whole_run_each(tmp_path, monkeypatch):
     monkeypatch.setattr(catch_up, "SMALL_RUN_EVENTS", 0)
     ranks = sorted(write_job(tmp_path / "job", Job(steps=3, ranks=5, slow_rank=2)).iterdir())
-    summarise, sizes = batches.runs_summarised, []
-    monkeypatch.setattr(batches, "runs_summarised", lambda *a: sizes.append(len(a[3])) or summarise(*a))
+    summarise, sizes = summarising.runs_summarised, []
+    monkeypatch.setattr(summarising, "runs_summarised", lambda *a: sizes.append(len(a[3])) or summarise(*a))
     for number, rank in enumerate(ranks, 1):
         warehouse = ingested(tmp_path, rank, run="job")
         with duckdb.connect(warehouse.database(), read_only=True) as shell:

@@ -8,7 +8,6 @@ import tracewh
 from samples.simulate import Job
 from support import rows, value
 from support.jobs import night, of_jobs
-from tracewh.store.layout import Store
 
 KEPT = ("run_metrics", "findings", "step_summary", "kernel_summary", "finding_gains", "traces")
 
@@ -52,14 +51,12 @@ def test_prune_keeps_the_history_and_says_what_is_gone(warehouse, caplog):
     assert (warehouse.verify().ok, warehouse.prune(night(7))) == (True, [])
 
 
-@pytest.mark.slow
 def test_a_pruned_run_keeps_its_summaries_through_an_upgrade(warehouse, monkeypatch, tmp_path):
     before = summaries(warehouse)
     warehouse.prune(night(7))
     # Other peaks change the definition of the findings and of all that builds on them.
     (warehouse.path / "device_peaks.csv").write_text("model,dtype,flop_per_s,bytes_per_s\nunused,bf16,1e15,1e12\n")
-    catalog = Store(warehouse.path).load_catalog()
-    assert not list(warehouse.path.glob(f"batches/*/{catalog.relations['findings'].stem}.parquet"))
+    assert not list(warehouse.path.glob(f"batches/*/{warehouse.view('findings').stem}.parquet"))
     warehouse.refresh()
     assert (summaries(warehouse), rows(warehouse, "FROM stale_traces")) == (before, [])
 

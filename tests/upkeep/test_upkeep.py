@@ -136,5 +136,6 @@ def test_a_log_restored_from_a_backup_loses_no_trace(warehouse, tmp_path):
     backup.rename(warehouse.path / "log")
     found = warehouse.verify(set_aside=True)
     assert ({problem.run for problem in found.problems} >= {"beta", "gamma"}, found.set_aside) == (True, [])
-    assert totals(warehouse) == [("alpha", 5000, 5000), ("beta", 7000, 7000), ("gamma", 9000, 9000)]
+    # The refresh has written a new batch for alpha too, which remembers its new name.
+    assert totals(warehouse) == [("beta", 7000, 7000), ("gamma", 9000, 9000), ("renamed", 5000, 5000)]
     assert warehouse.verify().problems == []

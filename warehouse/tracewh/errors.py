@@ -21,5 +21,9 @@ class QueryError(TracewhError):
     """A query failed or is not allowed."""
 
 
+class DamageError(QueryError):
+    """A stored file is missing, or is not as it was written."""
+
+
 class BucketError(TracewhError):
     """A request to an object store failed."""

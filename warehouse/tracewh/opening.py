@@ -9,43 +9,55 @@ from contextlib import suppress
 from tracewh.catalog import Catalog
 from tracewh.errors import TracewhError
 from tracewh.report.text import inert
-from tracewh.store import shell_views
-from tracewh.store.layout import FORMAT_VERSION, MIGRATION_FILE, Store
+from tracewh.store import layout, shell_views
+from tracewh.store.interface import Store
+from tracewh.store.layout import FORMAT_VERSION, MIGRATION_FILE
+from tracewh.store.on_disk import DiskStore
 
 
 def for_reading(store: Store, renews_views: bool = True) -> tuple[Store, Catalog]:
     """The store may be a copy. A read works without its writes, which a full disk or a missing right may stop."""
     catalog = _catalog(store)
-    if store.has_locks and store.is_writable():
+    if isinstance(store, DiskStore) and not store.refusal():
         with suppress(OSError, TracewhError):
             _bring_up_to_date(store, catalog, renews_views)
-    if store.format() == FORMAT_VERSION:
-        return store, catalog
-    _check_on_disk(store)
-    from tracewh.upkeep.migrate import migrated_copy
+    return _of_this_format(store, catalog, renews_views), catalog
 
-    copy = migrated_copy(store, catalog)
-    _bring_up_to_date(copy, catalog, renews_views)
-    return copy, catalog
+
+def untouched(store: Store) -> tuple[Store, Catalog]:
+    """For a dry run, which changes nothing. A warehouse of an older format is read from a copy."""
+    catalog = _catalog(store)
+    return _of_this_format(store, catalog, renews_views=False), catalog
 
 
 def for_writing(store: Store, renews_views: bool = True) -> Catalog:
     catalog = _catalog(store)
-    store.check_writable()
+    layout.check_writable(store)
     _bring_up_to_date(store, catalog, renews_views)
     return catalog
 
 
-def _check_on_disk(store: Store) -> None:
-    if not store.has_locks:
+def _of_this_format(store: Store, catalog: Catalog, renews_views: bool) -> Store:
+    if layout.format_of(store) == FORMAT_VERSION:
+        return store
+    from tracewh.upkeep.migrate import migrated_copy
+
+    copy = migrated_copy(_on_disk(store), catalog)
+    _bring_up_to_date(copy, catalog, renews_views)
+    return copy
+
+
+def _on_disk(store: Store) -> DiskStore:
+    if not isinstance(store, DiskStore):
         raise TracewhError(
             f"{store.location} has format 1: download it, and `tracewh copy` that folder to a new prefix"
         )
+    return store
 
 
 def _catalog(store: Store) -> Catalog:
-    store.format()
-    catalog = store.load_catalog()
+    layout.format_of(store)
+    catalog = layout.load_catalog(store)
     for fault in catalog.left_out:
         logging.getLogger("tracewh").warning("tracewh: a view is left out: %s", inert(fault))
     return catalog
@@ -53,10 +65,9 @@ def _catalog(store: Store) -> Catalog:
 
 def _bring_up_to_date(store: Store, catalog: Catalog, renews_views: bool) -> None:
     is_being_cleared = os.path.exists(store.root / MIGRATION_FILE)
-    if store.format() < FORMAT_VERSION or is_being_cleared:
-        _check_on_disk(store)
+    if layout.format_of(store) < FORMAT_VERSION or is_being_cleared:
         from tracewh.upkeep.migrate import migrate
 
-        migrate(store, catalog)
+        migrate(_on_disk(store), catalog)
     elif renews_views and not shell_views.is_installed(store, catalog):
         shell_views.install(store, catalog)

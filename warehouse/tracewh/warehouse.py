@@ -18,11 +18,13 @@ from tracewh.derive.options import DeriveOptions
 from tracewh.errors import QueryError, TracewhError, UsageError
 from tracewh.names import nearest
 from tracewh.store import connection as db
-from tracewh.store import reading, shell_views
-from tracewh.store.bucket import Bucket
+from tracewh.store import layout, reading, shell_views
 from tracewh.store.bucket_shell import mirror
 from tracewh.store.entries import checked_labels
+from tracewh.store.in_bucket import BucketStore
+from tracewh.store.interface import Store
 from tracewh.store.locating import store_at
+from tracewh.store.on_disk import DiskStore
 from tracewh.store.output import checked_output, drafted
 from tracewh.store.reading import Scope
 from tracewh.times import optional_time
@@ -40,7 +42,7 @@ if TYPE_CHECKING:
     from tracewh.report.export import Exported
     from tracewh.report.html import Page
     from tracewh.report.site import Written
-    from tracewh.upkeep.copy import Copied
+    from tracewh.upkeep.copy_report import Copied
     from tracewh.upkeep.refresh import Refreshed
     from tracewh.upkeep.retention import Freed
     from tracewh.upkeep.verify import Verified
@@ -62,8 +64,8 @@ class Warehouse:
 
     def __init__(self, directory: StrPath | None = None) -> None:
         self._store = store_at(directory)
-        if self._store.exists():
-            self._store.format()
+        if layout.exists(self._store):
+            layout.format_of(self._store)
 
     @property
     def path(self) -> Path:
@@ -102,9 +104,9 @@ class Warehouse:
         if scheduler is not None:
             from tracewh.cluster.ingest import cluster_crew
 
-            crew = cluster_crew(scheduler, is_shared=self._store.has_locks)
+            crew = cluster_crew(scheduler, is_shared=isinstance(self._store, DiskStore))
         with self._errors():
-            self._store.create()
+            layout.create(self._store)
             return pipeline.ingest(self._store, opening.for_writing(self._store), flat, options, crew, progress)
 
     def sql(self, query: str, params: Parameters = None, *, dialect: str | None = None) -> duckdb.DuckDBPyRelation:
@@ -198,7 +200,7 @@ class Warehouse:
                 site.RUNS.format(wanted=has_labels(checked_labels(where or {}))),
             )
             runs = self._read(lambda c: db.records(c, query), Scope(None, (*OF_HISTORY, "traces", "findings")))
-            return pages.write(runs, trend, self._store.load_catalog().fingerprint)
+            return pages.write(runs, trend, layout.load_catalog(self._store).fingerprint)
 
     def export(self, run: str, path: StrPath, *, step: int | None = None, rank: int | None = None) -> Exported:
         """Write a run's timeline as Chrome trace JSON, or to a .folded file its stacks; gzipped if it ends in .gz."""
@@ -324,12 +326,13 @@ class Warehouse:
         """
         from tracewh.upkeep import edit
 
-        if targets and (before or where):
+        if targets and (before is not None or where):
             raise UsageError("either name the runs, or select them with --before and --where")
         with self._errors():
-            catalog = self._catalog_for(dry_run)
+            store, catalog = self._opened_to_delete(dry_run)
+            is_selected = before is not None or where
             return edit.remove(
-                self._store, catalog, self._selected(before, where) if before or where else targets, dry_run
+                store, catalog, _selected(store, catalog, before, where) if is_selected else targets, dry_run
             )
 
     rm = remove
@@ -343,22 +346,26 @@ class Warehouse:
         if not before:
             raise UsageError("say before when, such as 2026-01-31 or 90d")
         with self._errors():
-            return prune(self._store, self._catalog_for(dry_run), self._selected(before, where), dry_run)
+            store, catalog = self._opened_to_delete(dry_run)
+            return prune(store, catalog, _selected(store, catalog, before, where), dry_run)
 
     def copy(self, target: StrPath | Warehouse, *, where: Mapping[str, object] | None = None) -> Copied:
-        """Copy the runs that have these labels into another warehouse, new or not."""
+        """Copy the runs that have these labels into another warehouse, or bring their copies there up to date.
+
+        What is damaged here is left out, and raises an error once all else is copied.
+        """
         from tracewh.upkeep import copy
 
         other = target._store if isinstance(target, Warehouse) else store_at(target)
-        if other.location == self.location:
+        if other.root.resolve() == self.path.resolve():
             raise UsageError(f"{self.location} cannot be copied into itself")
         with self._errors():
-            source, runs = opening.for_reading(self._store)[0], self._selected(None, where)
-            other.create()
-            other.format()
-            copy.copy_own_files(self._store, other)
-            other = store_at(other.location)
-            return copy.copy(source, other, opening.for_writing(other), runs)
+            source, catalog = opening.for_reading(self._store)
+            runs = _selected(source, catalog, None, where)
+            layout.create(other)
+            opening.for_writing(other, renews_views=False)
+            done = copy.prepare(source, self._store, other)
+            return copy.copy(source, other, opening.for_writing(other), runs, done)
 
     def refresh(
         self,
@@ -381,25 +388,25 @@ class Warehouse:
 
     def verify(self, *, set_aside: bool = False) -> Verified:
         """Check files, checksums and summaries. With `set_aside`, take damaged traces out and mend the rest."""
-        from tracewh.upkeep import verify
+        from tracewh.upkeep import repair, verify
 
         with self._errors():
             found = verify.verify(*opening.for_reading(self._store, renews_views=False))
             if set_aside and found.problems:
-                verify.set_aside(self._store, opening.for_writing(self._store, renews_views=False), found)
+                repair.repair(self._store, opening.for_writing(self._store, renews_views=False), found)
             return found
 
     def run_names(self) -> set[str]:
-        if not self._store.exists():
+        if not layout.exists(self._store):
             return set()
         return self.fetch("SELECT DISTINCT run FROM stored_traces", lambda rows: {run for (run,) in rows.fetchall()})
 
     def views(self) -> list[Relation]:
         """Every table, view and macro, with its description and columns. Not all are `is_listed` for users."""
-        return [view for view in self._store.load_catalog().relations.values() if not view.name.startswith("_")]
+        return [view for view in layout.load_catalog(self._store).relations.values() if not view.name.startswith("_")]
 
     def view(self, name: str) -> Relation:
-        relations = self._store.load_catalog().relations
+        relations = layout.load_catalog(self._store).relations
         if name.lower() not in relations:
             listed = (view.name for view in relations.values() if view.is_listed)
             raise QueryError(f"there is no table or view {name}{nearest(name, listed)}")
@@ -409,16 +416,16 @@ class Warehouse:
         """The file to open in a `duckdb` shell."""
         with self._errors():
             store, catalog = opening.for_reading(self._store)
-            return mirror(store, catalog, ()) if isinstance(store, Bucket) else store.database
+            return mirror(store, catalog, ()) if isinstance(store, BucketStore) else store.root / layout.DATABASE_FILE
 
     def shell_arguments(self, runs: Sequence[str] = ()) -> list[str]:
         """For a `duckdb` shell that works whoever else has the warehouse open. Of a bucket, `runs` are fetched."""
         with self._errors():
             store, catalog = opening.for_reading(self._store)
-            if isinstance(store, Bucket):
+            if isinstance(store, BucketStore):
                 mirror(store, catalog, runs)
             elif not shell_views.can_show(store, catalog, Scope(may_be_pruned=True)):
-                return ["-readonly", str(store.database)]
+                return ["-readonly", str(store.root / layout.DATABASE_FILE)]
         return ["-readonly", "-cmd", db.setup(store), str(catalog.database)]
 
     def _read(self, work: Callable[[db.Connection], T], scope: Scope) -> T:
@@ -435,13 +442,10 @@ class Warehouse:
         with self._errors():
             return reading.again_if_gone(attempt)
 
-    def _selected(self, before: datetime | str | None, where: Mapping[str, object] | None) -> list[str]:
-        from tracewh.upkeep.retention import selected
-
-        return selected(*opening.for_reading(self._store), optional_time(before), checked_labels(where or {}))
-
-    def _catalog_for(self, dry_run: bool) -> Catalog:
-        return opening.for_reading(self._store)[1] if dry_run else opening.for_writing(self._store, renews_views=False)
+    def _opened_to_delete(self, dry_run: bool) -> tuple[Store, Catalog]:
+        if dry_run:
+            return opening.untouched(self._store)
+        return self._store, opening.for_writing(self._store, renews_views=False)
 
     @contextmanager
     def _output(self, path: StrPath) -> Iterator[Path]:
@@ -463,8 +467,16 @@ class Warehouse:
                 raise
             raise error.__cause__ or KeyboardInterrupt from None
         except duckdb.Error as error:
-            raise QueryError(explained(error, self._store.load_catalog(), query)) from None
+            raise QueryError(explained(error, layout.load_catalog(self._store), query)) from None
         except BrokenPipeError:
             raise
         except OSError as error:
             raise TracewhError(f"{error.filename or self.location}: {error.strerror or error}") from None
+
+
+def _selected(
+    store: Store, catalog: Catalog, before: datetime | str | None, where: Mapping[str, object] | None
+) -> list[str]:
+    from tracewh.upkeep.retention import selected
+
+    return selected(store, catalog, optional_time(before), checked_labels(where or {}))

@@ -8,7 +8,7 @@ from support import CORPUS, needs_corpus
 from tracewh import catalog
 from tracewh.catalog.storage_sql import no_rows
 from tracewh.store.connection import connect
-from tracewh.store.layout import Store
+from tracewh.store.on_disk import DiskStore
 
 pytestmark = needs_corpus
 CATALOG = catalog.load()
@@ -21,7 +21,7 @@ def reference(name):
 
 def occupancy_of(launches, folder):
     """The blocks, percentage and limiter of each launch, which gets a device of its own."""
-    connection = connect(Store(folder), CATALOG)
+    connection = connect(DiskStore(folder), CATALOG)
     given = [{"run": "r", "trace_id": "t", "event_id": n, "device": n, **launch} for n, launch in enumerate(launches)]
     connection.register("given", pa.Table.from_pylist(given))
     for table, columns in (("kernels", "* EXCLUDE (arch)"), ("devices", "run, trace_id, device, arch")):

@@ -16,6 +16,10 @@ BULKY = ("_path",)
 """Summaries that are as long as a trace's events, and so lie in its folder and not in a batch."""
 
 
+def family_of(stem: str) -> str:
+    return stem.rpartition("-")[0]
+
+
 class Column(msgspec.Struct):
     name: str
     type: str
@@ -52,13 +56,15 @@ class Relation(msgspec.Struct, kw_only=True):
     """Those of its columns that the built-in summaries read."""
     storage: Storage = "none"
     version: str = ""
+    family: str = ""
+    """What its versions have in common: its name, and for a user's summary, also the user's own SQL in it."""
 
     @property
     def stem(self) -> str:
         """The name of its file in a batch, if it has one. So rows of another definition are never read."""
         if self.storage not in ("gathered", "summary"):
             return ""
-        return f"{OWN_TOPIC if self.topic == OWN_TOPIC else self.name}-{self.version}"
+        return f"{self.family}-{self.version}"
 
     @property
     def is_batched(self) -> bool:

@@ -141,6 +141,14 @@ def _dependencies(tree: exp.Expr) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in local]
 
 
+def _family(relation: Relation, tokens: list[str], sources: list[Relation]) -> str:
+    """A pruned run's rows pass to a new version of the same family: through an upgrade, but not a user's edit."""
+    if relation.topic != OWN_TOPIC:
+        return relation.name
+    digest = hashlib.sha256(repr((relation.name, tokens, sorted(s.family for s in sources))).encode()).hexdigest()
+    return f"{OWN_TOPIC}-{re.sub(r'[^a-z0-9_]', '_', relation.name)[:40]}-{digest[:8]}"
+
+
 def _with_versions(relations: dict[str, Relation]) -> dict[str, Relation]:
     """A hash of each definition, with all that it builds on."""
     for relation in (relation for relation in relations.values() if not relation.version):
@@ -152,4 +160,5 @@ def _with_versions(relations: dict[str, Relation]) -> dict[str, Relation]:
         replay = versions.REPLAY if relation.replays else None
         definition = (relation.name, tokens, relation.spans, replay, sorted(source.version for source in sources))
         relation.version = hashlib.sha256(repr(definition).encode()).hexdigest()[:10]
+        relation.family = _family(relation, tokens, sources)
     return relations

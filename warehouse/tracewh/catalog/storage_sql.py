@@ -171,9 +171,10 @@ def _named_files(relation: Relation, files: str) -> str:
 
 
 def _runs_without(relation: Relation) -> str:
-    """A run whose summary is not stored yet has one row, as no rows would be an answer."""
+    """A run whose summary is not stored yet, or is lost, has one row, as no rows would be an answer."""
     cells = f"run, {relation.pending}".rstrip(", ")
-    return f"SELECT {cells} FROM _manifest GROUP BY run HAVING NOT bool_or({has_file(relation)})"
+    is_lost = f"bool_or(contains(lost, {literal(f' {relation.family} ')}))"
+    return f"SELECT {cells} FROM _manifest GROUP BY run HAVING NOT bool_or({has_file(relation)}) OR {is_lost}"
 
 
 def copy_to(relation: Relation, query: str, file: Path) -> str:

@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
@@ -69,6 +70,15 @@ def key_values(pairs: Sequence[str] | None) -> dict[str, str]:
         if not pair.partition("=")[0] or "=" not in pair:
             raise UsageError(f"{pair!r} is not a label: write KEY=VALUE")
     return dict(pair.split("=", 1) for pair in pairs or [])
+
+
+def filters(pairs: Sequence[str] | None) -> dict[str, str]:
+    """Of `--where`. A run has one value for each key, so a second one could only overrule the first."""
+    found = key_values(pairs)
+    if len(found) < len(pairs or ()):
+        ((key, _),) = Counter(pair.partition("=")[0] for pair in pairs or ()).most_common(1)
+        raise UsageError(f"--where names {key} twice: a run must match every --where, so give each key once")
+    return found
 
 
 def terminal_width() -> int | None:

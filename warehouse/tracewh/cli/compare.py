@@ -13,7 +13,7 @@ from tracewh.cli.common import (
     FormatOption,
     WarehouseOption,
     WhereOption,
-    key_values,
+    filters,
     page_width,
     print_result,
     say,
@@ -64,7 +64,7 @@ def trend(
     from tracewh.report.changes import cause_rows, recent_text, trend_blocks
 
     result = tracewh.open(warehouse).trend(
-        metric, where=key_values(where), by=by or (), since=since, threshold=threshold, output=output
+        metric, where=filters(where), by=by or (), since=since, threshold=threshold, output=output
     )
     changes = [change.to_dict() for change in result]
     warnings = dict.fromkeys(warning for part in (*result.series, *result) for warning in part.warnings)
@@ -97,7 +97,7 @@ def check(
     from tracewh.report.changes import cause_rows, check_blocks
 
     result = tracewh.open(warehouse).check(
-        run, baseline=baseline, where=key_values(where), threshold=threshold, metrics=metric or (), strict=strict
+        run, baseline=baseline, where=filters(where), threshold=threshold, metrics=metric or (), strict=strict
     )
     print_result(format, check_blocks(result), result.to_dict(), cause_rows([result], "verdict"), result.warnings)
     raise typer.Exit(result.exit_code)
@@ -117,5 +117,5 @@ def site(
     Example:
       tracewh site -o public --by model
     """
-    done = tracewh.open(warehouse).site(output, where=key_values(where), by=by or ())
+    done = tracewh.open(warehouse).site(output, where=filters(where), by=by or ())
     say(f"wrote {done.index}, with {done.pages:,} new or changed reports and diffs; {done.kept:,} were up to date")

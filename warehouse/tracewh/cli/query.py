@@ -18,7 +18,7 @@ from tracewh.cli.common import (
     SchedulerOption,
     WarehouseOption,
     WhereOption,
-    key_values,
+    filters,
     print_lines,
     print_query,
     print_rows,
@@ -166,5 +166,5 @@ def runs(warehouse: WarehouseOption = None, where: WhereOption = None, format: F
     from tracewh.catalog.storage_sql import has_labels
 
     query = f"""SELECT run, time, traces, hardware, ranks, basis, labels, time_source, ranks_present, is_pruned
-        FROM run_profiles WHERE {has_labels(key_values(where))} ORDER BY time, run"""
+        FROM run_profiles WHERE {has_labels(filters(where))} ORDER BY time, run"""
     print_query(tracewh.open(warehouse), query, format)

@@ -13,6 +13,7 @@ from tracewh.cli.common import (
     StepsOption,
     WarehouseOption,
     WhereOption,
+    filters,
     key_values,
     print_rows,
     say,
@@ -22,7 +23,9 @@ from tracewh.errors import UsageError
 from tracewh.report.text import count_of, size
 
 if TYPE_CHECKING:
+    from tracewh.upkeep.copy_report import Copied
     from tracewh.upkeep.retention import Freed
+    from tracewh.upkeep.verify import Verified
 
 BEFORE = typer.Option("--before", metavar="TIME", help="The runs from before a date, or such as 90d.")
 DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")]
@@ -64,9 +67,9 @@ def rm(
       tracewh rm nightly-17 nightly-18
       tracewh rm --before 30d --where branch=pr --dry-run
     """
-    if not (targets or before or where):
+    if not (targets or where) and before is None:
         raise UsageError("name the runs, or select them with --before and --where")
-    freed = tracewh.open(warehouse).remove(*targets or (), before=before, where=key_values(where), dry_run=dry_run)
+    freed = tracewh.open(warehouse).remove(*targets or (), before=before, where=filters(where), dry_run=dry_run)
     _say_freed("would remove" if dry_run else "removed", freed, dry_run)
 
 
@@ -84,7 +87,7 @@ def prune(
     Example:
       tracewh prune --before 90d
     """
-    freed = tracewh.open(warehouse).prune(before, where=key_values(where), dry_run=dry_run)
+    freed = tracewh.open(warehouse).prune(before, where=filters(where), dry_run=dry_run)
     _say_freed("would prune" if dry_run else "pruned", freed, dry_run)
 
 
@@ -95,16 +98,24 @@ def copy(
 ) -> None:
     """Copy runs from one warehouse into another.
 
-    It backs up, merges, or takes a few runs to a laptop. Run it again to go on, or to bring in new runs.
+    It backs up, merges, or takes a few runs to a laptop. Run it again to bring the copy up to date.
 
     \b
     Example:
       tracewh copy s3://team/wh laptop.wh --where model=bert
     """
-    done = tracewh.open(source).copy(target, where=key_values(where))
-    for line in some(
-        [f"renamed  {old} is {new} there, as another run has its name" for old, new in done.renamed.items()]
-    ):
+    from tracewh.upkeep.copy_report import IncompleteCopyError
+
+    try:
+        _say_copied(tracewh.open(source).copy(target, where=filters(where)))
+    except IncompleteCopyError as error:
+        _say_copied(error.copied)
+        raise typer.Exit(1) from None
+
+
+def _say_copied(done: Copied) -> None:
+    renamed = [f"renamed  {old} is {new} there, as another run has its name" for old, new in done.renamed.items()]
+    for line in (*some(done.changes), *some(renamed), *(f"NOT COPIED  {line}" for line in done.not_copied)):
         say(line)
     rest = f"; {count_of(done.already_there, 'trace')} needed no copy" if done.already_there else ""
     say(f"copied {count_of(done.traces, 'trace')} of {count_of(len(done.runs), 'run')}{rest}")
@@ -170,12 +181,26 @@ def verify(
         print_rows(
             Rows(("run", "trace_id", "problem"), [(p.run, p.trace_id, p.problem) for p in found.problems]), format
         )
+    if found.not_recomputed:
+        what = count_of(found.not_recomputed, "trace")
+        say(f"{what} too large for TRACEWH_CACHE_GB: checked against checksums, but summaries not computed again")
     if found.ok:
         say(f"{count_of(found.traces, 'trace')} checked: all is well")
     elif set_aside:
-        say(f"{count_of(len(found.set_aside), 'damaged trace')} moved to set_aside/; the rest is whole")
+        _say_repaired(found)
     else:
         is_lost = any(problem.is_lost for problem in found.problems)
         advice = "`tracewh verify --set-aside` keeps the others usable" if is_lost else "`tracewh refresh` mends that"
         say(f"{count_of(len(found.problems), 'problem')} in {count_of(found.traces, 'trace')}; {advice}")
         raise typer.Exit(1)
+
+
+def _say_repaired(found: Verified) -> None:
+    for line in (*some([f"mended   {line}" for line in found.mended]), *(f"LOST     {line}" for line in found.lost)):
+        say(line)
+    for problem in found.remaining:
+        say(f"remains  {problem.run or 'the warehouse'}: {problem.problem}")
+    if found.remaining:
+        raise typer.Exit(1)
+    moved = f"{count_of(len(found.set_aside), 'damaged trace')} moved to set_aside/; " if found.set_aside else ""
+    say(f"{moved}the rest is whole" if found.lost else "all is mended, and nothing was lost")

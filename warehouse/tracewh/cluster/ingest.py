@@ -17,7 +17,7 @@ from tracewh.ingest.plan import Job
 from tracewh.ingest.pool import DIED
 from tracewh.ingest.worker import Outcome, Settings, load_settings, run_job, save_settings
 from tracewh.store import disk, summaries
-from tracewh.store.layout import Store
+from tracewh.store.on_disk import DiskStore
 
 SHIPPED_BYTES = 1 << 30
 """So much is on its way to the workers at a time."""
@@ -57,7 +57,7 @@ class _ClusterCrew:
                 given = task, self._cluster.sent(views), None
             else:
                 inputs = self._cluster.sent(_packed(task.stage, folders))
-                given = replace(task, store=Store(task.stage)), self._cluster.sent(views), inputs
+                given = replace(task, store=DiskStore(task.stage)), self._cluster.sent(views), inputs
             (made,) = self._cluster.map(_compute, [given], lambda: None, is_urgent=True)
         if made is None:
             summaries.compute(task)
@@ -103,7 +103,7 @@ def _compute(task: summaries.Task, views: Parcel, inputs: Parcel | None) -> Parc
             return {}
         _unpack(stage := Path(folder, "stage"), inputs, is_lasting=False)
         (out := stage / task.out.relative_to(task.stage)).mkdir(parents=True)
-        summaries.compute(replace(task, store=Store(stage), stage=stage, out=out))
+        summaries.compute(replace(task, store=DiskStore(stage), stage=stage, out=out))
         return {name: content for name, content in _packed(stage, [stage]).items() if name not in inputs}
 
 

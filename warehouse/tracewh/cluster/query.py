@@ -15,10 +15,11 @@ from tracewh.catalog.storage_sql import identifier
 from tracewh.cluster.client import connect
 from tracewh.cluster.plan import plan
 from tracewh.errors import QueryError
-from tracewh.store import reading
+from tracewh.store import layout, reading
 from tracewh.store.connection import Connection
-from tracewh.store.layout import Store
+from tracewh.store.interface import Store
 from tracewh.store.locating import store_at
+from tracewh.store.on_disk import DiskStore
 from tracewh.user_sql.scope import scope_of
 
 PARTS_PER_THREAD = 3
@@ -36,7 +37,7 @@ def spread(
     notify: Callable[[str], None] | None,
 ) -> duckdb.DuckDBPyRelation:
     local = reading.relation(connection, query, params)
-    with connect(address, store.root if store.has_locks else None) as cluster:
+    with connect(address, store.root if isinstance(store, DiskStore) else None) as cluster:
         try:
             if params:
                 raise NotSeparableError("it has parameters")
@@ -62,8 +63,8 @@ def spread(
 
 def _run_part(location: str, query: str, runs: list[str]) -> pa.Table:
     store = store_at(location)
-    store.format()
-    catalog = store.load_catalog()
+    layout.format_of(store)
+    catalog = layout.load_catalog(store)
     scope = reading.Scope(runs, scope_of(query, None, catalog).relations, must_exist=False, may_be_pruned=True)
     with reading.session(store, catalog, scope) as connection:
         table = reading.relation(connection, query).to_arrow_table()

@@ -25,7 +25,10 @@ def prepare(connection: Connection, runs: Sequence[str]) -> None:
 def causes(
     connection: Connection, before: Sequence[str], after: Sequence[str], metric: str | None, level: str = "kernel"
 ) -> list[Cause]:
-    """Only for a metric that is made of parts."""
+    """Only for a metric that is made of parts. If a pruned run has lost its parts, all the others' would seem new."""
+    has_lost = "FROM _manifest WHERE contains(lost, ' _parts ') AND run IN (SELECT unnest($1::VARCHAR[]))"
+    if connection.execute(has_lost, [[*before, *after]]).fetchall():
+        return []
     phase = OF_PHASE.fullmatch(metric or "")
     query = "FROM _diff($1::VARCHAR[], $2::VARCHAR[], $3::VARCHAR, $4::VARCHAR, $5::VARCHAR)"
     which = [phase[1], "step_wall_ns"] if phase else ["", metric]

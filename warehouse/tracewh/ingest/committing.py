@@ -9,20 +9,22 @@ from pathlib import Path
 import duckdb
 from msgspec.structs import replace
 
+from tracewh.errors import TracewhError
 from tracewh.ingest import pool
 from tracewh.ingest.crew import Crew
 from tracewh.ingest.filing import Capture, Filing
 from tracewh.ingest.generation import Staged, Workshop, in_parallel
 from tracewh.ingest.options import Options
 from tracewh.ingest.report import IngestReport, LeftOut
-from tracewh.store import batches, log
-from tracewh.store.catch_up import OF_BATCH
+from tracewh.store import log, pruned, summarising
+from tracewh.store.adopting import adopt_whole
 from tracewh.store.commit import commit
-from tracewh.store.entries import Entry, by_run
-from tracewh.store.layout import Store
+from tracewh.store.entries import OF_BATCH, Entry, by_run
+from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
+from tracewh.store.portions import fill_of, in_portions
 from tracewh.store.tidy import tidy
-from tracewh.store.trace_files import RECORD_FILE
+from tracewh.store.trace_files import record_folder
 
 LEAST_SHARE = 0.1
 """Of what can be computed at once: less is not worth a batch of its own, as each has a second or two of planning."""
@@ -43,23 +45,32 @@ def commit_batch(
             cause = str(error).partition("\n")[0]
             report.refused.append(LeftOut(captures[0][0].source, f"its figures are too large to add up ({cause})"))
         return
-    done = commit(store, lambda manifest: Filing(manifest, options, captures, locate), workshop.stage)
+
+    def file(manifest: Manifest) -> Filing:
+        filing = Filing(manifest, options, captures, locate)
+        if heirs := pruned.heirs(manifest):
+            raise TracewhError(f"run {heirs[0][0].run} was changed during the ingest: ingest its files again")
+        return filing
+
+    done = commit(store, file, workshop.stage)
     report.added += done.result.added
     report.skipped += done.result.skipped
+    report.refused += done.result.refused
     tidy(store, done.thinned)
 
 
 def _folder_locator(store: Store, workshop: Workshop) -> Callable[[str], Path]:
     """Of a trace's folder, which filing needs for its record alone."""
-    return lambda folder: store.staged_paths(workshop.stage, [f"{folder}/{RECORD_FILE}"])[0].parent
+    return lambda folder: staged if (staged := workshop.stage / folder).exists() else record_folder(store, folder)
 
 
 def _prepared(
     store: Store, workshop: Workshop, options: Options, captures: Sequence[Capture], crew: Crew
 ) -> list[Capture]:
     with log.held(store) as state:
-        manifest = Manifest(store, state)
+        manifest = Manifest(state)
         filing = Filing(manifest, options, captures, _folder_locator(store, workshop))
+        _hand_over_summaries(store, manifest)
         filed = {new.trace_id: new for _, new in manifest.edits() if new}
         inheriting = [replace(filed[t], options=wanted) for t, wanted in filing.inherited.items() if t in filed]
         tasks = [(entry, workshop.stage / entry.folder) for entry in inheriting]
@@ -79,6 +90,14 @@ def _prepared(
     return [(job, with_fields(outcome, traces=list(map(renewed, outcome.traces)))) for job, outcome in captures]
 
 
+def _hand_over_summaries(store: Store, manifest: Manifest) -> None:
+    """While only some traces of a pruned run have their events back, one of the others keeps the run's summaries."""
+    for holder, heir in pruned.heirs(manifest):
+        with store.stage() as stage:
+            run = [entry for entry in manifest.before.values() if entry.run == holder.run]
+            adopt_whole(store, stage, run, pruned.handed_over(store, stage, holder, heir))
+
+
 def _summarised(
     store: Store, workshop: Workshop, runs: dict[str, list[Entry]], whole: set[str], crew: Crew
 ) -> list[Entry]:
@@ -86,11 +105,11 @@ def _summarised(
 
     def summarise(entries: list[Entry]) -> list[Entry]:
         own = whole & {entry.run for entry in entries}
-        return batches.summarised(store, workshop.catalog, workshop.stage, entries, own, crew.compute)
+        return summarising.summarised(store, workshop.catalog, workshop.stage, entries, own, crew.compute)
 
     entries = [entry for run in runs.values() for entry in run]
     if crew.width == 1:
         return summarise(entries) if entries else []
-    share = max(batches.fill_of(len(entries), sum(entry.events for entry in entries)) / crew.width, LEAST_SHARE)
+    share = max(fill_of(len(entries), sum(entry.events for entry in entries)) / crew.width, LEAST_SHARE)
     with pool.threads(crew.width) as threads:
-        return [entry for batch in threads.map(summarise, batches.in_portions(runs.values(), share)) for entry in batch]
+        return [entry for batch in threads.map(summarise, in_portions(runs.values(), share)) for entry in batch]

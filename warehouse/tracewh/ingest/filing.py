@@ -15,6 +15,7 @@ from tracewh.ingest.plan import Job
 from tracewh.ingest.report import Added, LeftOut, already_there
 from tracewh.ingest.runs import RunNames, job_keys
 from tracewh.ingest.worker import Outcome
+from tracewh.store import pruned, said
 from tracewh.store.entries import Entry, trace_key
 from tracewh.store.manifest import Manifest
 
@@ -29,6 +30,7 @@ class Filing:
     ) -> None:
         self.added: list[Added] = []
         self.skipped: list[LeftOut] = []
+        self.refused: list[LeftOut] = []
         self.inherited: dict[str, DeriveOptions] = {}
         """By trace: the options that it has from the one it replaces, where it was derived with others."""
         self._manifest = manifest
@@ -37,6 +39,7 @@ class Filing:
         new = [trace.entry for _, outcome in captures for trace in outcome.traces]
         near = (key for _, outcome in captures for key in keys_near(outcome.origin, outcome.prefixes))
         manifest.load([*near, *(key for e in new for key in (trace_key(e.trace_id), *job_keys(e)))])
+        manifest.load([("run", entry.run) for entry in manifest.before.values()])
         self._known = Known(manifest, locate)
         self._names = RunNames(manifest, new)
         if options.run is None:
@@ -64,8 +67,8 @@ class Filing:
         earlier = [*superseded, *same.values()]
         run = self._run(job, outcome.traces[0].entry, earlier)
         # A later reader may find fewer traces in the same file.
-        for entry in earlier if self._options.replace else superseded:
-            self._manifest.drop(entry)
+        dropped = earlier if self._options.replace else superseded
+        filed = []
         for position, trace in enumerate(outcome.traces):
             stored = same.get(trace.entry.trace_id)
             was_removed = self._options.reread and not stored and position < max(e.origin.traces for e in earlier)
@@ -73,9 +76,28 @@ class Filing:
                 continue
             before = stored or next((e for e in superseded if e.trace_id == e.origin.trace_id(position)), None)
             entry = self._inheriting(replace(trace.entry, run=stored.run if stored else run), before, earlier)
-            self._manifest.put(entry)
+            filed.append((_following(entry, before, superseded), trace.notes, bool(before)))
+        if reason := self._edit(dropped, [entry for entry, _, _ in filed]):
+            self.refused.append(LeftOut(job.source, reason))
+            return
+        for entry, notes, is_replacement in filed:
             self._names.add(entry)
-            self.added.append(Added(job.source, entry.run, entry.trace_id, entry.format, trace.notes, bool(before)))
+            self.added.append(Added(job.source, entry.run, entry.trace_id, entry.format, notes, is_replacement))
+
+    def _edit(self, dropped: list[Entry], new: list[Entry]) -> str | None:
+        """Make this edit, or say why it may not be made."""
+
+        def swap(out: list[Entry], into: list[Entry]) -> None:
+            for entry in out:
+                self._manifest.drop(entry)
+            for entry in into:
+                self._manifest.put(entry)
+
+        swap(dropped, new)
+        runs = {entry.run for entry in (*dropped, *new) if not self._names.is_fresh(entry.run)}
+        if reason := pruned.refusal(self._manifest, runs):
+            swap(new, dropped)
+        return reason
 
     def _run(self, job: Job, entry: Entry, earlier: list[Entry]) -> str:
         # A cut-off copy that had lost its rank stood alone, and the whole trace joins its job.
@@ -99,6 +121,14 @@ class Filing:
         shared = {key: value for key, value in model.labels.items() if all(e.labels.get(key) == value for e in earlier)}
         labels = entry.labels | before.labels if before else shared | entry.labels
         return replace(entry, labels=labels | options.labels)
+
+
+def _following(entry: Entry, before: Entry | None, superseded: list[Entry]) -> Entry:
+    """It notes whose place it takes, and what was said of it anew, so that a copy of the warehouse can follow."""
+    replaced = {trace_id for old in superseded for trace_id in (old.trace_id, *old.replaces)}
+    replaced |= set(before.replaces if before else ())
+    entry = replace(entry, replaces=sorted(replaced - {entry.trace_id}))
+    return said.restated(before, entry) if before else entry
 
 
 def _ranks_by_time(captures: Sequence[Capture]) -> list[Capture]:

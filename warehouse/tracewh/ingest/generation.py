@@ -49,7 +49,7 @@ class Workshop:
 
     def write(self, entry: Entry, derived: Derived, line_hashes: dict[str, bytes], threads: int = 1) -> Staged:
         """As a new generation, which has no summaries yet."""
-        entry = replace(entry, gen=new_id(), batch=NO_BATCH, batch_fill=1.0, summaries=[], run_summaries=[], members="")
+        entry = replace(entry.without_summaries(), gen=new_id(), batch=NO_BATCH, batch_fill=1.0)
         tables = write_trace(self.stage / entry.folder, self.catalog, derived, line_hashes, threads)
         sizes = {name: derived.trace[name] for name in ("events", "rank", "world_size")}
         made_by = {"versions": dict(versions.DERIVATIONS), "rules": self.rules.own_digest}

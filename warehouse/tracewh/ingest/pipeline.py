@@ -30,11 +30,12 @@ from tracewh.ingest.worker import Outcome, Settings, save_settings
 from tracewh.location import as_given, bucket_url
 from tracewh.sources.files import File, Unreadable, find_files
 from tracewh.store import log
-from tracewh.store.batches import COMPUTED_AT_ONCE, fill_of
 from tracewh.store.entries import storable_text
-from tracewh.store.layout import Store
+from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
+from tracewh.store.portions import COMPUTED_AT_ONCE, fill_of
 from tracewh.store.tidy import finish
+from tracewh.store.trace_files import record_folder
 
 Progress = Callable[[int, int, str], None]
 """Captures done, captures in all, and the one that is awaited."""
@@ -85,9 +86,9 @@ class _Command:
                 self._leave_out(storable_text(as_given(found.name)), found.error, found.named, [found.name])
         jobs = plan(files)
         with log.held(self.store) as state:
-            manifest = Manifest(self.store, state)
+            manifest = Manifest(state)
             manifest.load([("partial", True), *(("stamp", job.stamp) for job in jobs)])
-            known = Known(manifest, self.store.path)
+            known = Known(manifest, lambda folder: record_folder(self.store, folder))
             jobs = [job for job in jobs if self._is_new(job, known)]
             contents = manifest.whole_contents() if jobs and not self.options.replace else np.empty(0, np.int64)
             sizes = frozenset(entry.origin.partial_bytes for entry in manifest.find("partial", True))
@@ -130,7 +131,7 @@ class _Command:
     def remember(self) -> None:
         for remote in self.remotes.values():
             with log.held(self.store) as state:
-                remote.remember(Manifest(self.store, state))
+                remote.remember(Manifest(state))
 
     def _found(self, paths: list[str]) -> Iterator[File | Unreadable]:
         urls = {path: url for path in paths if (url := bucket_url(path))}
@@ -139,7 +140,7 @@ class _Command:
             bucket = "/".join(url.split("/")[:3])
             remote = self.remotes[bucket] = self.remotes.get(bucket) or RemoteFiles(self.store, bucket)
             with log.held(self.store) as state:
-                manifest = None if self.options.replace else Manifest(self.store, state)
+                manifest = None if self.options.replace else Manifest(state)
                 yield from remote.find(url, manifest, self.workshop.stage)
         seen = (source for remote in self.remotes.values() for source in remote.skipped)
         self.report.skipped += [LeftOut(source, "this capture is already in the warehouse") for source in seen]
@@ -159,7 +160,7 @@ class _Command:
 
     def _report_repeats(self) -> None:
         with log.held(self.store) as state:
-            manifest = Manifest(self.store, state)
+            manifest = Manifest(state)
             manifest.load(("digest", digest) for _, digest in self.repeats)
             for job, digest in self.repeats:
                 if stored := manifest.find("digest", digest):

@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-import gzip
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
-
-import msgspec
 
 from tracewh.errors import RefusedError
 from tracewh.ingest.fetching import fetch, look_up, refusal_of_all
@@ -17,19 +12,11 @@ from tracewh.ingest.plan import Job
 from tracewh.names import short_digest
 from tracewh.objects import Object, Objects, at_once, escaped
 from tracewh.sources.files import WAREHOUSE_MARK, File, Unreadable, unpacked
-from tracewh.store.layout import GoneError, Store
+from tracewh.store import seen
+from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
+from tracewh.store.seen import SEEN_FOLDER, Seen
 from tracewh.store.tidy import if_possible
-
-SEEN_FOLDER = "seen"
-
-
-class Seen(msgspec.Struct, array_like=True):
-    tag: str
-    digests: list[str] = []
-    """Of the stored captures that came from it."""
-    has_company: bool = False
-    """Whether it may belong with other files of its folder."""
 
 
 class RemoteFiles:
@@ -38,7 +25,7 @@ class RemoteFiles:
     def __init__(self, store: Store, bucket: str) -> None:
         self._store, self._objects = store, Objects(bucket)
         self._note = f"{SEEN_FOLDER}/{short_digest(f'{self._objects.endpoint} {bucket}')}.json.gz"
-        self._seen = self._remembered()
+        self._seen = seen.read(store, self._note)
         self._fetched: dict[PurePosixPath, tuple[str, Seen]] = {}
         self._failed: set[PurePosixPath] = set()
         self.skipped: list[str] = []
@@ -85,23 +72,22 @@ class RemoteFiles:
     def remember(self, manifest: Manifest) -> None:
         """Of two writers the last wins, which only costs a download."""
         fresh = dict(entry for name, entry in self._fetched.items() if name not in self._failed)
-        manifest.load(("digest", digest) for seen in fresh.values() for digest in seen.digests)
-        for seen in fresh.values():
-            seen.has_company |= not seen.digests
-            seen.digests = [digest for digest in dict.fromkeys(seen.digests) if manifest.find("digest", digest)]
+        manifest.load(("digest", digest) for known in fresh.values() for digest in known.digests)
+        for known in fresh.values():
+            known.has_company |= not known.digests
+            known.digests = [digest for digest in dict.fromkeys(known.digests) if manifest.find("digest", digest)]
         if fresh:
             with if_possible():
-                self._store.overwrite(self._note, gzip.compress(msgspec.json.encode(self._remembered() | fresh), 3))
+                seen.write(self._store, self._note, seen.read(self._store, self._note) | fresh)
 
     def _new(self, found: list[Object], manifest: Manifest) -> list[Object]:
-        known = {one.name: seen for one in found if (seen := self._seen.get(one.name)) and seen.tag == one.tag}
-        manifest.load(("digest", digest) for seen in known.values() for digest in seen.digests)
-        known = {name: seen for name, seen in known.items() if all(manifest.find("digest", d) for d in seen.digests)}
+        same = {one.name: noted for one in found if (noted := self._seen.get(one.name)) and noted.tag == one.tag}
+        known = seen.still_stored(same, manifest)
         new_in = defaultdict(list)
         for one in (one for one in found if one.name not in known):
             new_in[PurePosixPath(one.name).parent].append(one)
         # Only a folder with a capture of several files is read as a whole.
-        shared = {PurePosixPath(name).parent for name, seen in known.items() if seen.has_company and seen.digests}
+        shared = {PurePosixPath(name).parent for name, noted in known.items() if noted.has_company and noted.digests}
         again = shared & new_in.keys()
         return [
             o
@@ -112,13 +98,6 @@ class RemoteFiles:
     def _object_of(self, name: PurePosixPath) -> PurePosixPath | None:
         """Itself, or the archive that it is in."""
         return next((path for path in (name, *name.parents) if path in self._fetched), None)
-
-    def _remembered(self) -> dict[str, Seen]:
-        if not self._store.has_locks:
-            (self._store.root / self._note).unlink(missing_ok=True)  # unlike other files, it changes
-        with suppress(GoneError, OSError, EOFError, zlib.error, msgspec.DecodeError):
-            return msgspec.json.decode(gzip.decompress(self._store.path(self._note).read_bytes()), type=dict[str, Seen])
-        return {}
 
 
 def _outside_warehouses(found: list[Object], named: str) -> list[Object]:

@@ -35,8 +35,11 @@ class RunNames:
 
     def add(self, entry: Entry) -> None:
         self._is_taken[entry.run] = True
-        if entry.of_job:
+        if entry.of_job and not entry.is_pruned:  # no trace can join a pruned run
             self._jobs[entry.of_job.job].setdefault(entry.run, {})[entry.rank] = entry
+
+    def is_fresh(self, name: str) -> bool:
+        return name in self._made
 
     def has_other_ranks(self, entry: Entry) -> bool:
         return entry.of_job is not None and self._rank_counts[entry.of_job.job] > 1

@@ -24,6 +24,7 @@ from tracewh.ingest.plan import Job
 from tracewh.ingestors.base.api import Capture, Item, TraceInfo
 from tracewh.names import short_digest
 from tracewh.sources.source import HEAD_BYTES, Source
+from tracewh.store import said
 from tracewh.store.entries import Entry, Origin, Rank
 from tracewh.store.log_files import content_hash
 
@@ -202,5 +203,6 @@ def _entry(options: Options, job: Job, origin: Origin, trace_id: str, derived: D
         format=info.format,
         reader_version=versions.of_reader(info.format),
         options=options.derive,
+        edited=said.at_ingest(),
         of_job=Rank.of(of_job, derived.given.devices, trace["captured_at"]) if is_rank else None,
     )

@@ -22,7 +22,8 @@ from tracewh.store.connection import Connection
 
 NOTE = "tracewh-site.json"
 ASSETS = "assets"
-OWN_PAGE = re.compile(r"(?:runs|diffs|series)/[\w-]+\.html")
+OWN_PAGE = re.compile(r"(?:runs|diffs|series)/(?:[\w-]*-[0-9a-f]{8}\.html|\.[\w-]*-[0-9a-f]{8}\.html-\d+)")
+"""A page of `_file_name`, or the draft of one."""
 RUNS_AT_ONCE, EVENTS_AT_ONCE = 100, 500_000
 THREADS = 2
 RUNS = """SELECT run, time, hardware, ranks, ranks_present, labels, main_metric, value, unit, is_pruned,
@@ -65,6 +66,7 @@ class Site:
         keys = {run["run"]: short_digest(repr((self._version, fingerprint, run))) for run in runs}
         pairs = {(c.previous_run, c.run) for series in trend.series for c in (*series.changes, series.recent) if c}
         pairs = {pair for pair in pairs if keys.keys() >= set(pair)}  # a run may just have been removed
+        self._put(NOTE, msgspec.json.encode(self._before).decode())  # it marks the folder as ours
         self._write_assets()
         try:
             reports = [run for run in runs if self._is_due(_run_name(run["run"]), keys[run["run"]])]
@@ -80,14 +82,20 @@ class Site:
                 finally:
                     threads.shutdown(cancel_futures=True)
             self._write_overview(runs, trend)
-            for name in filter(OWN_PAGE.fullmatch, self._before.keys() - self._now.keys()):
-                (self._folder / name).unlink(missing_ok=True)
+            self._remove_other_pages()
             self._before = {}
         finally:
             self._put(NOTE, msgspec.json.encode(self._before | self._now).decode())
         return Written(
             self._folder / "index.html", len(reports) + len(diffs), len(runs) + len(pairs) - len(reports) - len(diffs)
         )
+
+    def _remove_other_pages(self) -> None:
+        """By what is there, as the note lacks the pages of a command that was killed."""
+        for file in [*self._folder.glob("*/*"), *self._folder.glob(".index.html-*")]:
+            name = file.relative_to(self._folder).as_posix()
+            if name not in self._now and (OWN_PAGE.fullmatch(name) or file.parent == self._folder):
+                file.unlink(missing_ok=True)
 
     def _is_due(self, name: str, key: str) -> bool:
         if is_there := self._before.get(name) == key and (self._folder / name).exists():

@@ -35,7 +35,10 @@ def blocks(facts: Record) -> Iterator[Block]:
 def description(facts: Record) -> list[str]:
     when = f"{facts['time']:%Y-%m-%d %H:%M} UTC" + " (the file's time)" * (facts["time_source"] == "file")
     is_host_only = facts["basis"] == "timeline" and facts["compute_ns"] is None and not facts["kernels"]
-    absent = "its device work is not understood" if _has_unknown_work(facts) else "no GPU work recorded"
+    is_host_only &= not _has_caveat(facts, "summary_lost")
+    absent = (
+        "its device work is not understood" if _has_caveat(facts, "unknown_device_work") else "no GPU work recorded"
+    )
     ranks = count_of(facts["ranks"], "rank") if facts["ranks"] > 1 else ""
     parts = [
         facts["hardware"] or (absent if is_host_only else "GPU not named"),
@@ -64,17 +67,19 @@ def split_title(facts: Record) -> str | None:
 
 
 def no_findings(facts: Record) -> str:
-    if facts["compute_ns"] is None and _has_unknown_work(facts):
+    if _has_caveat(facts, "summary_lost"):
+        return "Unknown: some of the run's summaries were lost to damage. See the caveats."
+    if facts["compute_ns"] is None and _has_caveat(facts, "unknown_device_work"):
         return "None can be made: the trace holds device work that tracewh does not understand. See the caveats."
     if facts["compute_ns"] is None:
         return "None can be made without a timeline of GPU work."
-    is_hidden = any(caveat["code"] == "hidden_graph_time" for caveat in facts["caveats"])
+    is_hidden = _has_caveat(facts, "hidden_graph_time")
     advice = "To see more, record the kernels of the graphs" if is_hidden else "To go faster, tune the top kernels"
     return f"Nothing that tracewh looks for costs {LARGE_PCT:g}% of wall time. {advice}."
 
 
-def _has_unknown_work(facts: Record) -> bool:
-    return any(caveat["code"] == "unknown_device_work" for caveat in facts["caveats"])
+def _has_caveat(facts: Record, code: str) -> bool:
+    return any(caveat["code"] == code for caveat in facts["caveats"])
 
 
 def _split(facts: Record) -> Iterator[Block]:

@@ -1,6 +1,6 @@
 """Batches: folders with the small tables and summaries of many traces, so that many runs are few files.
 
-Each function here writes a new batch into a stage, and returns the entries that name it.
+A batch never changes. Rows move by being written into a new one, in a stage, which a commit then names.
 """
 
 from __future__ import annotations
@@ -8,76 +8,101 @@ from __future__ import annotations
 import gzip
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 import msgspec
 from msgspec.structs import replace
 
-from tracewh.catalog import Catalog, Relation
-from tracewh.catalog.model import BULKY
-from tracewh.catalog.storage_sql import file_list, literal
-from tracewh.store import disk, summaries
+from tracewh.catalog import Relation
+from tracewh.catalog.storage_sql import BATCHES_FOLDER, copy_to, file_columns, file_list, identifier, literal, no_rows
+from tracewh.errors import DamageError
+from tracewh.store import checked, disk, seals
 from tracewh.store.connection import plain
-from tracewh.store.entries import Entry, by_run, members_of, new_id
-from tracewh.store.layout import Store
-from tracewh.store.summaries import Compute
+from tracewh.store.entries import Entry, new_id
+from tracewh.store.interface import Store
 
 ENTRIES_FILE = "entries.json.gz"
-"""A copy of its traces' entries, from which a damaged log is mended."""
-COMPUTED_AT_ONCE = 500
-EVENTS_AT_ONCE = 5_000_000
+"""A copy of its traces' entries, from which a lost log is made again."""
 MOST_TRACES = 2048
 MOST_BYTES = 16 << 20
 ALWAYS_MERGED = 1 / 16
 
 
-def summarised(
-    store: Store,
-    catalog: Catalog,
-    stage: Path,
-    entries: Sequence[Entry],
-    whole_runs: Collection[str],
-    compute: Compute = summaries.compute,
-) -> list[Entry]:
-    """Compute all the summaries of these traces, and of those runs whose traces are all among them."""
-    of_traces, of_runs = catalog.of_traces(), catalog.of_runs() if whole_runs else []
+class Move(NamedTuple):
+    """The rows that the entry `old` of `store` has in one file."""
+
+    store: Store
+    old: Entry
+    stem: str
+    gen: int
+    """The generation that they belong to afterwards."""
+    new_stem: str = ""
+    """If they go into a file of another definition."""
+
+
+def moves_of(store: Store, old: Entry, new: Entry, leave_out: Collection[str] = ()) -> list[Move]:
+    """Of all that the new entry lists, whichever release defined it."""
+    return [Move(store, old, stem, new.gen) for stem in new.batch_stems if stem not in leave_out]
+
+
+def merged(store: Store, stage: Path, entries: Sequence[Entry]) -> list[Entry]:
+    """A batch with the rows of these traces, from whichever batches they are in, and no others."""
+    return written(stage, entries, [move for entry in entries for move in moves_of(store, entry, entry)])
+
+
+def written(stage: Path, entries: Sequence[Entry], moves: Iterable[Move], cast: Iterable[Relation] = ()) -> list[Entry]:
+    """A new batch for these entries. Returns them as they name it."""
     batch = new_id()
-    renewed = [replace(entry, batch=batch, summaries=_with(entry.summaries, of_traces)) for entry in entries]
+    entries = [replace(entry, batch=batch) for entry in entries]
+    write_rows(stage / entries[0].batch_folder, moves, cast)
+    return sealed(stage, entries)
+
+
+def write_rows(folder: Path, moves: Iterable[Move], cast: Iterable[Relation] = ()) -> None:
+    """Each relation in `cast` gets a file with its own columns. One that the moved rows lack is NULL."""
+    folder.mkdir(parents=True, exist_ok=True)
+    relations = {relation.stem: relation for relation in cast}
+    files: dict[str, dict[str, list[Move]]] = {stem: {} for stem in relations}
+    for move in moves:
+        files.setdefault(move.new_stem or move.stem, {}).setdefault(move.stem, []).append(move)
+    if not files:
+        return
+    paths = _located([move for sources in files.values() for own in sources.values() for move in own])
+    with closing(plain(folder.with_name(f"spill-{folder.name}"))) as connection:
+        for stem, sources in files.items():
+            parts, file = [_moved_rows(own, paths) for own in sources.values()], folder / f"{stem}.parquet"
+            try:
+                connection.execute(_copy_statement(parts, relations.get(stem), file))
+            except duckdb.InvalidInputException as error:  # a file of version 0.1 has no checksum to tell it sooner
+                cause = str(error).partition("\n")[0]
+                raise DamageError(f"a {stem}.parquet is damaged ({cause}); `tracewh verify` names it") from None
+
+
+def sealed(stage: Path, entries: Sequence[Entry]) -> list[Entry]:
+    """Finish the batch of these entries: its checksums, its copy of the entries, and all of it on the disk."""
+    folder = stage / entries[0].batch_folder
+    files = list(folder.iterdir())
+    for file in files:
+        seals.seal_file(file.relative_to(stage).as_posix(), file)
+    fill = max(len(entries) / MOST_TRACES, sum(file.stat().st_size for file in files) / MOST_BYTES)
+    # A pruned trace's rows are all that there is. Any other's count only once they are computed from its events.
+    done = [replace(e, batch_fill=round(fill, 4), has_checksums=e.has_checksums or e.is_pruned) for e in entries]
+    disk.write(folder / ENTRIES_FILE, gzip.compress(msgspec.json.encode(done), 1, mtime=0))
+    disk.flush(folder)
+    return done
+
+
+def entries_in(store: Store, batch: int) -> list[Entry] | None:
+    """As they were when the batch was written. None if that file is missing or damaged."""
+    data = store.read(f"{BATCHES_FOLDER}/{batch}/{ENTRIES_FILE}")
     try:
-        anchored = _anchored(renewed, whole_runs, of_runs, batch)
-        return _written(store, catalog, stage, entries, anchored, of_traces + of_runs, compute)
-    except duckdb.DataError:
-        if not whole_runs:
-            raise
-    # A run's summary, above all a user's own, can wait, and fail when it is asked for.
-    return summarised(store, catalog, stage, entries, (), compute)
-
-
-def runs_summarised(
-    store: Store,
-    catalog: Catalog,
-    stage: Path,
-    entries: Sequence[Entry],
-    needed: list[Relation],
-    compute: Compute = summaries.compute,
-) -> list[Entry]:
-    """Compute what whole runs lack, from their traces' stored summaries. One entry of each run changes."""
-    runs = by_run(entries)
-    stored = [{stem for entry in run for stem in entry.run_summaries} for run in runs.values()]
-    wanted = [summary for summary in needed if not all(summary.stem in stems for stems in stored)]
-    return _written(store, catalog, stage, entries, _anchored(entries, runs, wanted, new_id()), wanted, compute)
-
-
-def merged(store: Store, stage: Path, entries: Sequence[Entry], into: Sequence[Entry] = ()) -> list[Entry]:
-    """The rows of these traces, from whichever batches they are in, and no others. They may become those of `into`."""
-    batch = new_id()
-    renewed = [replace(entry, batch=batch) for entry in into or entries]
-    (stage / renewed[0].batch_folder).mkdir(parents=True)
-    carry_over(store, stage, entries, renewed, leave_out=set())
-    return sealed(stage / renewed[0].batch_folder, renewed)
+        return msgspec.json.decode(gzip.decompress(data or b""), type=list[Entry])
+    except (gzip.BadGzipFile, EOFError, zlib.error, msgspec.DecodeError):
+        return None
 
 
 def worth_merging(entries: Iterable[Entry]) -> list[Entry]:
@@ -98,107 +123,35 @@ def worth_merging(entries: Iterable[Entry]) -> list[Entry]:
     return [entry for batch in chosen for entry in batch] if len(chosen) > 1 else []
 
 
-def in_portions(groups: Iterable[Sequence[Entry]], share: float = 1) -> Iterator[list[Entry]]:
-    """As many groups as fit in this share of what can be computed at once, and at least one."""
-    portion: list[Entry] = []
-    events = 0
-    for group in groups:
-        size = sum(entry.events for entry in group)
-        if portion and fill_of(len(portion) + len(group), events + size) > share:
-            yield portion
-            portion, events = [], 0
-        portion += group
-        events += size
-    if portion:
-        yield portion
+def _located(moves: Sequence[Move]) -> dict[tuple[Store, str], Path]:
+    """A new checksum must not vouch for damaged rows, so the old one is checked."""
+    must_be_sealed = {move.old.file_of(move.stem) for move in moves if move.old.has_checksums}
+
+    def is_sound(name: str, path: Path) -> bool:
+        return checked.holds_its_seal(name, path) and (name not in must_be_sealed or seals.is_sealed(path.read_bytes()))
+
+    paths: dict[tuple[Store, str], Path] = {}
+    for store in {move.store for move in moves}:
+        names = sorted({move.old.file_of(move.stem) for move in moves if move.store is store})
+        paths |= {(store, name): path for name, path in zip(names, checked.paths(store, names, is_sound))}
+    return paths
 
 
-def fill_of(traces: int, events: int) -> float:
-    """Their share of what can be computed at once."""
-    return max(traces / COMPUTED_AT_ONCE, events / EVENTS_AT_ONCE)
-
-
-def _with(stems: list[str], relations: Iterable[Relation]) -> list[str]:
-    """Another release's summaries are kept beside these."""
-    return sorted({*stems, *(relation.stem for relation in relations)})
-
-
-def _anchored(entries: Sequence[Entry], runs: Collection[str], wanted: list[Relation], batch: int) -> list[Entry]:
-    """One trace of each of these runs holds the run's summaries."""
-    computed = {relation.stem for relation in wanted}
-    result = []
-    for name, run in by_run(entries).items():
-        anchor = max(run, key=lambda entry: (len(entry.run_summaries), entry.trace_id))
-        if name in runs:
-            stems = _with(anchor.run_summaries, wanted)
-            renewed = replace(anchor, batch=batch, run_summaries=stems, members=members_of(run, stems))
-        else:
-            renewed = replace(anchor, run_summaries=[], members="") if computed else anchor
-        result += [renewed if entry is anchor else entry for entry in run]
-    return result
-
-
-def _written(
-    store: Store,
-    catalog: Catalog,
-    stage: Path,
-    old: Sequence[Entry],
-    new: list[Entry],
-    wanted: list[Relation],
-    compute: Compute,
-) -> list[Entry]:
-    batches = {entry.batch for entry in old}
-    moving = [entry for entry in new if entry.batch not in batches]
-    out = stage / moving[0].batch_folder
-    out.mkdir(parents=True)
-    carry_over(store, stage, old, moving, leave_out={relation.stem for relation in wanted})
-    compute(summaries.Task(store, catalog, new, wanted, stage, out))
-    return sealed(out, moving)
-
-
-def carry_over(store: Store, stage: Path, old: Sequence[Entry], new: list[Entry], leave_out: set[str]) -> None:
-    """Copy the rows that the new entries list from their old batches, whichever release defined them."""
-    sources = {entry.trace_id: entry for entry in old}
-    holders = defaultdict(list)
-    for entry in new:
-        for stem in {*entry.summaries, *entry.run_summaries} - leave_out:
-            if stem.rpartition("-")[0] not in BULKY:
-                holders[stem].append((sources[entry.trace_id], entry))
-    if not holders:
-        return
-    names = {
-        stem: sorted({f"{was.batch_folder}/{stem}.parquet" for was, _ in pairs}) for stem, pairs in holders.items()
-    }
-    paths = iter(store.staged_paths(stage, [name for own in names.values() for name in own]))
-    with closing(plain(stage / "spill")) as connection:
-        for stem, pairs in holders.items():
-            rows = rows_moved([next(paths) for _ in names[stem]], pairs)
-            target = stage / new[0].batch_folder / f"{stem}.parquet"
-            connection.execute(f"COPY ({rows}) TO {literal(str(target))} (FORMAT parquet, COMPRESSION zstd)")
-
-
-def rows_moved(files: Iterable[Path], pairs: Sequence[tuple[Entry, Entry]]) -> str:
-    """A query for the rows that the first entry of each pair has in these files, as the second's."""
-    places, gens = (literal(" ".join(texts)) for texts in zip(*((f"{a.batch}/{a.gen}", str(b.gen)) for a, b in pairs)))
-    return f"""SELECT f.* EXCLUDE (_file) REPLACE (_new_gen::BIGINT AS _gen)
-        FROM read_parquet({file_list(files)}, hive_partitioning = false, filename = '_file', union_by_name = true) f
+def _moved_rows(moves: Sequence[Move], paths: dict[tuple[Store, str], Path]) -> str:
+    sources = [paths[move.store, move.old.file_of(move.stem)] for move in moves]
+    numbers = {path: number for number, path in enumerate(dict.fromkeys(sources))}
+    places = literal(" ".join(f"{numbers[path]}/{move.old.gen}" for path, move in zip(sources, moves)))
+    gens = literal(" ".join(str(move.gen) for move in moves))
+    return f"""SELECT f.* REPLACE (_new_gen::BIGINT AS _gen)
+        FROM read_parquet({file_list(numbers)}, hive_partitioning = false, union_by_name = true) f
         JOIN (SELECT unnest(string_split({places}, ' ')) AS _place, unnest(string_split({gens}, ' ')) AS _new_gen)
-          ON _place = parse_path(_file)[-2] || '/' || _gen"""
+          ON _place = f.file_index || '/' || f._gen"""
 
 
-def sealed(folder: Path, entries: list[Entry]) -> list[Entry]:
-    files = list(folder.iterdir())
-    fill = max(len(entries) / MOST_TRACES, sum(file.stat().st_size for file in files) / MOST_BYTES)
-    entries = [replace(entry, batch_fill=round(fill, 4)) for entry in entries]
-    disk.write(folder / ENTRIES_FILE, gzip.compress(msgspec.json.encode(entries), 1, mtime=0))
-    for path in (*files, folder):
-        disk.flush(path)
-    return entries
-
-
-def entries_in(folder: Path) -> list[Entry]:
-    """None if that file is damaged too."""
-    try:
-        return msgspec.json.decode(gzip.decompress((folder / ENTRIES_FILE).read_bytes()), type=list[Entry])
-    except (OSError, EOFError, zlib.error, msgspec.DecodeError):
-        return []
+def _copy_statement(parts: list[str], relation: Relation | None, file: Path) -> str:
+    if not relation:
+        rows = " UNION ALL BY NAME ".join(parts)
+        return f"COPY ({rows}) TO {literal(str(file))} (FORMAT parquet, COMPRESSION zstd)"
+    columns = file_columns(relation)
+    cells = ", ".join(f"TRY_CAST({identifier(c.name)} AS {c.type}) AS {identifier(c.name)}" for c in columns)
+    return copy_to(relation, f"SELECT {cells} FROM ({' UNION ALL BY NAME '.join([no_rows(columns), *parts])})", file)

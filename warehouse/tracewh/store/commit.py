@@ -8,20 +8,21 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
-from tracewh.store import disk, log, log_files
-from tracewh.store.entries import NO_BATCH, Entry, members_of
-from tracewh.store.layout import PLACED_FILE, Store
+from tracewh.store import log, log_files
+from tracewh.store.claims import Claim
+from tracewh.store.entries import NO_BATCH, by_run, is_pruned, members_of
+from tracewh.store.interface import Store
+from tracewh.store.log_files import Note
 from tracewh.store.manifest import Manifest
 
 T = TypeVar("T")
-Edits = list[tuple[Entry | None, Entry | None]]
 LONGEST_PAUSE_SECONDS = 2.0
 
 
@@ -33,38 +34,47 @@ class Committed(Generic[T]):
 
 
 def commit(
-    store: Store, edit: Callable[[Manifest], T], stage: Path | None = None, is_urgent: bool = False
+    store: Store,
+    edit: Callable[[Manifest], T],
+    stage: Path | None = None,
+    *,
+    is_urgent: bool = False,
+    is_removal: bool = False,
 ) -> Committed[T]:
-    """`edit` may be called more than once. The new folders that its entries name are in `stage`."""
-    pause = 0.02
+    """`edit` may be called more than once. The new folders that its entries name are in `stage`.
+
+    `Note` describes the two flags.
+    """
+    pause, claim = 0.02, Claim(store, stage) if stage else None
     while True:
         with log.held(store) as state:
-            manifest = Manifest(store, state)
+            manifest = Manifest(state)
             result = edit(manifest)
-            _drop_outdated_summaries(manifest)
-            if not (edits := manifest.edits()):
-                return Committed(result, set())
-            garbage, thinned = _garbage(manifest, edits, is_urgent)
-            if _append(store, state.head + 1, edits, garbage, stage):
-                return Committed(result, thinned)
+            note, thinned = settle(manifest)
+            note = replace(note, is_urgent=note.is_urgent or is_urgent, is_removal=is_removal)
+            folders = {folder for _, new in manifest.edits() if new for folder in new.folders}
+            if claim:
+                claim.place(folders)
+            if not manifest.edits() or _append(store, manifest, note, frees_room=not stage and bool(note.folders)):
+                break
         time.sleep(random.uniform(0, pause := min(2 * pause, LONGEST_PAUSE_SECONDS)))
+    if claim:
+        claim.release(folders)
+    return Committed(result, thinned)
 
 
-def placed_by(stage: Path) -> list[str]:
-    try:
-        return (stage / PLACED_FILE).read_text().split()
-    except (FileNotFoundError, NotADirectoryError):
-        return []
+def commit_nothing(store: Store) -> None:
+    """Make the newest commit one that tells of no trace."""
+    while True:
+        with log.held(store) as state:
+            if _append(store, Manifest(state), Note(), frees_room=False):
+                return
 
 
-def _drop_outdated_summaries(manifest: Manifest) -> None:
-    runs = {entry.run for pair in manifest.edits() for entry in pair if entry}
-    for entry in manifest.of_runs(runs):
-        if entry.run_summaries and entry.members != members_of(manifest.find("run", entry.run), entry.run_summaries):
-            manifest.put(replace(entry, run_summaries=[], members=""))
-
-
-def _garbage(manifest: Manifest, edits: Edits, is_urgent: bool) -> tuple[log_files.Garbage, set[int]]:
+def settle(manifest: Manifest) -> tuple[Note, set[int]]:
+    """Draw what follows from the edits: outdated summaries of runs, garbage, and the batches that are thinned."""
+    _drop_outdated_summaries(manifest)
+    edits = manifest.edits()
     gone = [old for old, new in edits if old and (not new or new.gen != old.gen)]
     pruned = [old for old, new in edits if old and new and new.is_pruned and not old.is_pruned]
     left = {old.batch: old.batch_folder for old, new in edits if old and (not new or new.batch != old.batch)}
@@ -72,29 +82,30 @@ def _garbage(manifest: Manifest, edits: Edits, is_urgent: bool) -> tuple[log_fil
     manifest.load(("batch", batch) for batch in left)
     in_use = {batch for batch in left if manifest.find("batch", batch)}
     folders = [*(entry.folder for entry in (*gone, *pruned)), *(left[batch] for batch in left.keys() - in_use)]
-    return log_files.Garbage(folders, is_urgent or bool(gone or pruned)), in_use & {entry.batch for entry in gone}
+    return Note(folders, is_urgent=bool(gone or pruned)), in_use & {entry.batch for entry in gone}
 
 
-def _append(store: Store, seq: int, edits: Edits, garbage: log_files.Garbage, stage: Path | None) -> bool:
+def encoded(seq: int, manifest: Manifest, note: Note) -> bytes:
+    edits = manifest.edits()
     live = [new for _, new in edits if new]
     left = [old for old, new in edits if old and (not new or new.run != old.run)]
-    data = log_files.encoded(log_files.rows_of(seq, live, left), garbage)
-    folders = {folder for entry in live for folder in (entry.folder, entry.batch_folder)}
-    if stage and (staged := sorted(folder for folder in folders if (stage / folder).exists())):
-        _note_placed(stage, [*placed_by(stage), *staged])
-        store.put_folders(stage, staged)
-        if not store.has_locks and log.current(store).head != seq - 1:  # so long after, its number may be free again
-            return False
-    frees_room = not stage and bool(garbage.folders)
-    if not store.put_new(log.Span(seq, seq).name, data, may_use_reserve=frees_room):
-        return False
-    if stage:
-        _note_placed(stage, set(placed_by(stage)) - folders)
-    return True
+    return log_files.encoded([log_files.rows_of(seq, live, left)], note)
 
 
-def _note_placed(stage: Path, folders: Iterable[str]) -> None:
-    if text := "\n".join(folders):
-        disk.move(disk.write(stage / f"{PLACED_FILE}.new", text.encode()), stage / PLACED_FILE)
-    else:
-        disk.remove(stage / PLACED_FILE)
+def _append(store: Store, manifest: Manifest, note: Note, frees_room: bool) -> bool:
+    seq = manifest.state.head + 1
+    data = encoded(seq, manifest, note)
+    # The work before may have taken so long that the number was used, and is free again.
+    return log.current(store).head == seq - 1 and log.put(store, log.Span(seq, seq), data, frees_room)
+
+
+def _drop_outdated_summaries(manifest: Manifest) -> None:
+    """Those of a run whose traces have changed. A pruned run's stay, as they cannot be computed again."""
+    names = {entry.run for pair in manifest.edits() for entry in pair if entry}
+    for run in by_run(manifest.of_runs(names)).values():
+        for entry in (entry for entry in run if entry.run_summaries):
+            members = members_of(run, entry.run_summaries)
+            if entry.is_pruned:
+                manifest.put(replace(entry, members=members))
+            elif entry.members != members or is_pruned(run):
+                manifest.put(replace(entry, run_summaries=[], members=""))

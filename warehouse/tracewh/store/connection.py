@@ -21,7 +21,7 @@ from tracewh import versions
 from tracewh.catalog import Catalog, Relation, storage_sql
 from tracewh.catalog.storage_sql import identifier, literal, text_list
 from tracewh.limits import is_address_space_limited
-from tracewh.store.layout import Store
+from tracewh.store.interface import Store
 from tracewh.store.log import State
 
 Connection = duckdb.DuckDBPyConnection
@@ -65,7 +65,7 @@ def connect(store: Store, catalog: Catalog, spill: Path | None = None, is_small:
 def setup(store: Store, spill: Path | None = None) -> str:
     """What the catalog's own database must be told."""
     spill = spill or Path(tempfile.gettempdir(), f"tracewh-{os.getpid()}-{secrets.token_hex(4)}")
-    return f"SET VARIABLE tracewh_root = {literal(str(store.root))}; SET temp_directory = {literal(str(spill))}"
+    return f"SET VARIABLE tracewh_root = {literal(str(store.sql_root))}; SET temp_directory = {literal(str(spill))}"
 
 
 def limit_memory(connection: Connection, megabytes: str) -> None:
@@ -73,8 +73,8 @@ def limit_memory(connection: Connection, megabytes: str) -> None:
     connection.execute(f"SET memory_limit = least({MEMORY_LIMIT_MB}, {megabytes}) || 'MB'")
 
 
-def hold(connection: Connection, store: Store, catalog: Catalog, state: State, runs: Sequence[str] | None) -> None:
-    files = _naming(catalog.relations["_log"], store.paths([span.name for span in state.cover]))
+def hold(connection: Connection, catalog: Catalog, state: State, runs: Sequence[str] | None) -> None:
+    files = _naming(catalog.relations["_log"], state.files)
     wanted = "true" if runs is None else f"run IN ({', '.join(map(literal, runs)) or 'NULL'})"
     connection.execute(
         f"""{files};

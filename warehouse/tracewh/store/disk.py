@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import errno
 import fcntl
+import functools
 import hashlib
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from isal.isal_zlib import crc32
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 NO_LINKS = (errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EMLINK, errno.EXDEV)
@@ -56,12 +59,15 @@ def link_folder(source: Path, target: Path) -> None:
     flush(target)
 
 
-def copy_folder(source: Path, target: Path) -> None:
-    """Its files, as files of their own."""
-    make_folder(target)
-    for file in source.glob("[!.]*"):
-        flush(shutil.copyfile(file, target / file.name))
-    flush(target)
+def move_folder(source: Path, target: Path) -> None:
+    """One that is there already gains the files. The caller flushes the target's parent."""
+    make_folder(target.parent)
+    if target.exists():
+        for file in source.iterdir():
+            move(file, target / file.name)
+        source.rmdir()
+    else:
+        os.rename(source, target)
 
 
 def remove(path: Path) -> None:
@@ -75,6 +81,25 @@ def remove(path: Path) -> None:
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def quick_checksum(path: Path) -> str:
+    return _quick_checksum(path, version_of(path))
+
+
+def version_of(path: Path) -> tuple[int, int, int]:
+    """It changes whenever the file is written to or replaced, so a checksum is worked out once for each."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+@functools.lru_cache(maxsize=4096)
+def _quick_checksum(path: Path, _version: object) -> str:
+    crc = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            crc = crc32(block, crc)
+    return f"{crc:08x}"
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
@@ -10,7 +11,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from tracewh.catalog.model import OWN_TOPIC
+from tracewh.catalog.model import BULKY, OWN_TOPIC, family_of
 from tracewh.catalog.storage_sql import BATCHES_FOLDER, TRACES_FOLDER
 from tracewh.derive.options import DeriveOptions
 from tracewh.errors import UsageError
@@ -23,6 +24,10 @@ MAX_RUN_BYTES = 250
 SHORTEST_ID = 6
 OPEN_BELOW = 0.5
 NO_BATCH = 0
+FOLDER = re.compile(rf"{TRACES_FOLDER}/[0-9a-f]{{2}}/[0-9a-f]+-\d+|{BATCHES_FOLDER}/\d+")
+"""The name of a trace's folder, or of a batch."""
+OF_BATCH = ("batch", "batch_fill", "summaries", "run_summaries", "members", "has_checksums", "remade", "lost")
+"""The fields of an entry that change when it moves to another batch."""
 
 
 class Lines(msgspec.Struct, gc=False):
@@ -103,7 +108,17 @@ class Entry(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     run_summaries: list[str] = []
     members: str = ""
     """The state of the run that `run_summaries` were computed in."""
+    has_checksums: bool = False
+    """Whether its rows have been under a checksum since they were computed. Those of version 0.1 have not."""
     is_pruned: bool = False
+    remade: list[str] = []
+    """Those of its summaries that were made from the others after it was pruned."""
+    lost: list[str] = []
+    """The families of summaries that its run has lost to damage since it was pruned."""
+    replaces: list[str] = []
+    """The traces whose place it took, such as a cut-off copy."""
+    edited: dict[str, int] = {}
+    """See `said.py`."""
 
     @property
     def folder(self) -> str:
@@ -113,11 +128,34 @@ class Entry(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     def batch_folder(self) -> str:
         return f"{BATCHES_FOLDER}/{self.batch}"
 
+    @property
+    def folders(self) -> list[str]:
+        """Those that hold its files."""
+        own = [] if self.is_pruned else [self.folder]
+        return own if self.batch == NO_BATCH else [*own, self.batch_folder]
+
+    @property
+    def batch_stems(self) -> list[str]:
+        return [stem for stem in (*self.summaries, *self.run_summaries) if family_of(stem) not in BULKY]
+
+    def file_of(self, stem: str) -> str:
+        return f"{self.folder if family_of(stem) in BULKY else self.batch_folder}/{stem}.parquet"
+
+    def has_facts_of(self, other: Entry) -> bool:
+        return (self.gen, self.is_pruned) == (other.gen, other.is_pruned)
+
+    def has_files_of(self, other: Entry) -> bool:
+        return self.has_facts_of(other) and self.batch == other.batch
+
+    def without_summaries(self) -> Entry:
+        return msgspec.structs.replace(self, summaries=[], run_summaries=[], members="")
+
     def keys(self) -> Iterator[Key]:
         origin = self.origin
         yield from (trace_key(self.trace_id), ("run", self.run), ("batch", self.batch), ("digest", origin.digest))
         known = (("stamp", origin.stamp), ("head", origin.head), ("identity", origin.identity))
         yield from (key for key in known if key[1])
+        yield from (("replaces", trace_id) for trace_id in self.replaces)
         yield from (("part", part) for part in origin.parts)
         yield from (("rung", rung) for lines in origin.lines for rung in lines.rungs)
         yield from (("last rung", lines.rungs[-1]) for lines in origin.lines[:1])
@@ -134,10 +172,19 @@ def trace_key(trace_id: str) -> Key:
 
 def members_of(run: Sequence[Entry], run_summaries: Iterable[str]) -> str:
     """A digest of all that a run's summaries follow from. A user's own may also read its name, labels and time."""
-    is_final = any(entry.is_pruned for entry in run)  # then they could not be computed again
-    if not is_final and any(stem.startswith(f"{OWN_TOPIC}-") for stem in run_summaries):
+    if not is_pruned(run) and any(stem.startswith(f"{OWN_TOPIC}-") for stem in run_summaries):
         return short_digest(repr(sorted((e.gen, e.run, sorted(e.labels.items()), e.time, e.time_source) for e in run)))
     return short_digest(repr(sorted(entry.gen for entry in run)))
+
+
+def is_pruned(run: Iterable[Entry]) -> bool:
+    """A run is, until each of its traces has its events back."""
+    return any(entry.is_pruned for entry in run)
+
+
+def holder_of(run: Iterable[Entry]) -> Entry:
+    """The trace with which a run's summaries are stored, or would be."""
+    return max(run, key=lambda entry: (entry.is_pruned, len(entry.run_summaries), entry.trace_id))
 
 
 def by_run(entries: Iterable[Entry]) -> dict[str, list[Entry]]:

@@ -6,13 +6,14 @@ import os
 from pathlib import Path
 
 from tracewh.location import bucket_url, warehouse_location
-from tracewh.store.layout import Store
+from tracewh.store.interface import Store
+from tracewh.store.on_disk import DiskStore
 
 
 def store_at(name: str | os.PathLike[str] | None) -> Store:
     location = warehouse_location(name)
     if not bucket_url(location):
-        return Store(Path(location))
-    from tracewh.store.bucket import Bucket
+        return DiskStore(Path(location))
+    from tracewh.store.in_bucket import BucketStore
 
-    return Bucket(location)
+    return BucketStore(location)

@@ -17,9 +17,11 @@ import pyarrow.parquet as pq
 
 from tracewh import catalog
 from tracewh.catalog.arrow import arrow_schema, conform
-from tracewh.errors import TracewhError
+from tracewh.errors import DamageError
+from tracewh.store import checked
 from tracewh.store.entries import Entry, Key, trace_key
-from tracewh.store.log import MEND
+from tracewh.store.interface import Store
+from tracewh.store.log import MEND, Span
 
 NOTE_KEY = b"tracewh"
 GROUP_ROWS = 4096
@@ -36,15 +38,22 @@ AS_THEY_ARE = (
     "rules",
     "is_pruned",
 )
+ADDED_LATER = {"lost"}
+"""Columns that older files lack."""
 UNIQUE = ("trace_id", "gen", "folder", "content", "entry")
 
 
-class Garbage(msgspec.Struct, omit_defaults=True):
-    """The folders that a commit is the first not to name."""
+class Note(msgspec.Struct, omit_defaults=True):
+    """What a file of the log says beside its rows."""
 
     folders: list[str] = []
+    """Those that the commit stopped using, so that they can be deleted later."""
     is_urgent: bool = False
     """Whether they hold traces that were removed or replaced, and not only rows that have moved."""
+    is_removal: bool = False
+    """Whether a user removed traces, so that all word of them is to be erased."""
+    is_compacted: bool = False
+    """Whether it is a checkpoint from the first commit on that tells only of live traces."""
 
 
 @functools.cache
@@ -64,7 +73,7 @@ def content_hash(digest: str) -> int:
 def rows_of(seq: int, live: Sequence[Entry], left: Sequence[Entry] = ()) -> pa.Table:
     """`left` are the entries of traces that have left their run."""
     columns: dict[str, list[Any]] = {name: [getattr(entry, name) for entry in live] for name in AS_THEY_ARE}
-    for name in ("tables", "summaries", "run_summaries"):
+    for name in ("tables", "summaries", "run_summaries", "lost"):
         columns[name] = [" ".join(["", *getattr(entry, name), ""]) for entry in live]
     for name in ("versions", "options"):
         columns[name] = [msgspec.json.encode(getattr(entry, name)).decode() for entry in live]
@@ -94,19 +103,39 @@ def last_words(rows: pa.Table) -> pa.Table:
     return rows.take(order.filter(np.append(True, differs.to_numpy())))
 
 
-def encoded(rows: pa.Table, garbage: Garbage | None = None) -> bytes:
+def encoded(parts: Iterable[pa.Table], note: Note | None = None) -> bytes:
     sink = pa.BufferOutputStream()
-    shared = [name for name in rows.column_names if name not in UNIQUE]
+    shared = [name for name in schema().names if name not in UNIQUE]
     options = {"compression": "zstd", "use_dictionary": shared, "write_statistics": ["run"], "store_schema": False}
-    with pq.ParquetWriter(sink, rows.schema, write_page_checksum=True, **options) as writer:
-        writer.write_table(last_words(rows), GROUP_ROWS)
-        writer.add_key_value_metadata({NOTE_KEY: msgspec.json.encode(garbage or Garbage())})
+    with pq.ParquetWriter(sink, schema(), write_page_checksum=True, **options) as writer:
+        for rows in parts:
+            writer.write_table(last_words(rows), GROUP_ROWS)
+        writer.add_key_value_metadata({NOTE_KEY: msgspec.json.encode(note or Note())})
     return sink.getvalue().to_pybytes()
 
 
-def read_rows(file: Path, columns: Iterable[str] | None = None) -> pa.Table:
+def read_rows(file: Path, columns: Sequence[str] | None = None) -> pa.Table:
     with _opened(file) as reader:
-        return _as_declared(reader.read(columns and list(columns)))
+        return _as_declared(reader.read(columns and list(columns)), columns or schema().names)
+
+
+def row_groups(file: Path | pa.NativeFile) -> Iterator[pa.Table]:
+    with _opened(file) as reader:
+        for group in range(reader.num_row_groups):
+            yield _as_declared(reader.read_row_group(group), schema().names)
+
+
+def is_readable(data: bytes) -> bool:
+    """For a file without a checksum of its own."""
+    try:
+        for rows in row_groups(pa.BufferReader(data)):
+            for text in rows["entry"].cast(pa.string()).drop_null().to_pylist():
+                msgspec.json.decode(text, type=Entry)
+        with _opened(pa.BufferReader(data)) as reader:
+            _note_in(reader)
+    except (DamageError, msgspec.DecodeError, pa.ArrowInvalid):
+        return False
+    return True
 
 
 def take_rows(file: Path, positions: np.ndarray, columns: Sequence[str]) -> pa.Table:
@@ -119,12 +148,12 @@ def take_rows(file: Path, positions: np.ndarray, columns: Sequence[str]) -> pa.T
             reader.read_row_group(group, columns).take(positions[groups == group] - starts[group])
             for group in np.unique(groups).tolist()
         ]
-    return _as_declared(pa.concat_tables(parts))
+    return _as_declared(pa.concat_tables(parts), columns)
 
 
-def garbage_of(file: Path) -> Garbage:
-    with _opened(file) as reader:
-        return msgspec.json.decode((reader.metadata.metadata or {}).get(NOTE_KEY, b"{}"), type=Garbage)
+def note_of(store: Store, span: Span) -> Note:
+    with _opened(checked.for_queries(store, [span.name])[0]) as reader:
+        return _note_in(reader)
 
 
 def length_of(file: Path) -> int:
@@ -132,17 +161,22 @@ def length_of(file: Path) -> int:
         return reader.metadata.num_rows
 
 
-def _as_declared(rows: pa.Table) -> pa.Table:
-    known = [name for name in rows.column_names if name in schema().names]
-    return rows.select(known).cast(pa.schema([schema().field(name) for name in known]))
+def _note_in(reader: pq.ParquetFile) -> Note:
+    return msgspec.json.decode((reader.metadata.metadata or {}).get(NOTE_KEY, b"{}"), type=Note)
+
+
+def _as_declared(rows: pa.Table, columns: Sequence[str]) -> pa.Table:
+    for name in ADDED_LATER.intersection(columns).difference(rows.column_names):
+        rows = rows.append_column(name, pa.nulls(len(rows)))
+    return rows.select(columns).cast(pa.schema([schema().field(name) for name in columns]))
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[pq.ParquetFile]:
+def _opened(file: Path | pa.NativeFile) -> Iterator[pq.ParquetFile]:
     try:
         with pq.ParquetFile(file, page_checksum_verification=True) as reader:
             yield reader
     except (FileNotFoundError, PermissionError):
         raise
-    except (pa.ArrowException, OSError, msgspec.DecodeError) as error:
-        raise TracewhError(f"{file} is damaged ({str(error).splitlines()[0]}); {MEND}") from None
+    except (pa.ArrowException, OSError, KeyError, UnicodeDecodeError, msgspec.DecodeError) as error:
+        raise DamageError(f"{file} is damaged ({str(error).splitlines()[0]}); {MEND}") from None

@@ -10,10 +10,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from tracewh.store import log_files
+from tracewh.store import disk, log_files
 from tracewh.store.entries import Entry, Key, trace_key
-from tracewh.store.layout import Store
 from tracewh.store.log import State
 
 WHERE = ("seq", "run", "trace_id", "is_live")
@@ -22,13 +22,13 @@ _DECODER = msgspec.json.Decoder(Entry)
 
 
 class Manifest:
-    def __init__(self, store: Store, state: State) -> None:
+    def __init__(self, state: State) -> None:
         self.state = state
         self.before: dict[str, Entry] = {}
         """The entries that have been read, as they are stored."""
         self.after: dict[str, Entry] = {}
         """The same with the edits."""
-        self._files = store.paths([span.name for span in state.cover])
+        self._files = state.files
         self._index: defaultdict[Key, dict[str, Entry]] = defaultdict(dict)
         self._asked: set[Key] = set()
         self._is_whole = False
@@ -74,8 +74,14 @@ class Manifest:
         runs = set(_live(rows)["run"].unique().to_pylist())
         return runs if wanted is None else runs & wanted
 
-    def stored_folders(self) -> set[str]:
-        return set(_live(self._all([*WHERE, "folder"]))["folder"].to_pylist())
+    def stored_columns(self, *columns: str) -> pa.Table:
+        """Of the log's rows of the live traces, without the edits."""
+        return _live(self._all([*WHERE, *columns]))
+
+    def departed(self) -> set[str]:
+        """The traces of which the log still tells that they have left a run."""
+        rows = self._all(["trace_id", "is_live"])
+        return set(rows.filter(pc.invert(rows["is_live"]))["trace_id"].to_pylist())
 
     def whole_contents(self) -> np.ndarray:
         """Hashes of the captures that have never lost a trace, and so are surely all there."""
@@ -110,7 +116,8 @@ class Manifest:
                 self._add(entry)
 
     def _all(self, columns: Sequence[str]) -> pa.Table:
-        return pa.concat_tables([log_files.read_rows(file, columns) for file in self._files])
+        none = log_files.schema().empty_table().select(columns)
+        return pa.concat_tables([none, *(log_files.read_rows(file, columns) for file in self._files)])
 
     def _marked(self, keys: Collection[Key], columns: Sequence[str]) -> pa.Table:
         wanted = np.fromiter(map(log_files.mark, keys), np.int32, len(keys))
@@ -118,7 +125,7 @@ class Manifest:
         sieve[wanted & SIEVE] = True
         parts = [log_files.schema().empty_table().select(columns)]
         for file in self._files:
-            marks, row_starts = _marks_of(file, file.stat().st_mtime_ns)
+            marks, row_starts = _marks_of(file, disk.version_of(file))
             likely = np.flatnonzero(sieve.take(marks & SIEVE))
             if len(hits := likely[np.isin(marks[likely], wanted)]):
                 positions = np.unique(np.searchsorted(row_starts, hits, "right") - 1)
@@ -132,6 +139,6 @@ def _live(rows: pa.Table) -> pa.Table:
 
 
 @functools.lru_cache(maxsize=256)
-def _marks_of(file: Path, _modified: int) -> tuple[np.ndarray, np.ndarray]:
+def _marks_of(file: Path, _version: object) -> tuple[np.ndarray, np.ndarray]:
     marks = log_files.read_rows(file, ["marks"])["marks"].combine_chunks()
     return marks.values.to_numpy(), marks.offsets.to_numpy()

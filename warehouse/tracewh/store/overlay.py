@@ -3,42 +3,35 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
-from tracewh.store.layout import Store
+from tracewh.catalog.storage_sql import LOG_FOLDER
+from tracewh.store.interface import Store, Stored
 from tracewh.store.log import State
+from tracewh.store.on_disk import DiskStore
 
 
-class Overlay(Store):
+class Overlay(DiskStore):
+    """It is the temporary folder, through which the base's files can be read. The base is held to one state."""
+
     def __init__(self, base: Store, state: State, folder: Path) -> None:
-        super().__init__(base.root)
+        super().__init__(folder)
+        self.location, self.sql_root = base.location, base.sql_root
         self._base = base
-        self._top = Store(folder)
-        self._log = [Path(span.name).name for span in state.cover]
+        self._log = [Stored(span.name, 0, 0) for span in state.cover]
 
-    def names(self, folder: str) -> list[str]:
-        """Of the log, which is held to the state that it had."""
-        return [*self._log, *self._top.names(folder)]
-
-    def path(self, name: str) -> Path:
-        return own if (own := self._top.path(name)).exists() else self._base.path(name)
+    def listed(self, *folders: str) -> list[Stored]:
+        return [*(self._log if LOG_FOLDER in folders else ()), *super().listed(*folders)]
 
     def paths(self, names: Sequence[str]) -> list[Path]:
-        return self._base.staged_paths(self._top.root, names)
+        stored = [name for name in names if not (self.root / name).exists()]
+        paths = dict(zip(stored, self._base.paths(stored)))
+        return [paths.get(name) or self.root / name for name in names]
 
-    def put_folders(self, stage: Path, names: Iterable[str]) -> None:
-        self._top.put_folders(stage, names)
-
-    def put_new(self, name: str, data: bytes, may_use_reserve: bool = False) -> bool:
-        return self._top.put_new(name, data)
-
-    def hold(self, name: str) -> AbstractContextManager[None]:
-        return nullcontext()
-
-    def stage(self) -> AbstractContextManager[Path]:  # type: ignore[override]
-        return self._top.stage()
+    def forget(self, name: str) -> None:
+        self._base.forget(name)
 
 
 @contextmanager

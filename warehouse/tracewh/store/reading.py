@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 import duckdb
@@ -14,9 +15,9 @@ from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.storage_sql import has_file
 from tracewh.errors import TracewhError
 from tracewh.names import nearest
+from tracewh.store import checked, log
 from tracewh.store import connection as db
-from tracewh.store import log
-from tracewh.store.layout import GoneError, Store
+from tracewh.store.interface import GoneError, Store
 from tracewh.store.read_only import check_read_only
 
 T = TypeVar("T")
@@ -57,7 +58,7 @@ def narrowable(store: Store, catalog: Catalog, scope: Scope) -> Iterator[tuple[d
 
         def narrow(runs: Sequence[str]) -> None:
             db.keep_runs(connection, runs)
-            db.name_files(connection, catalog, catalog.under(scope.later), store.paths)
+            db.name_files(connection, catalog, catalog.under(scope.later), partial(checked.for_queries, store))
 
         yield connection, narrow
 
@@ -80,7 +81,8 @@ def _opened(stack: ExitStack, store: Store, catalog: Catalog, scope: Scope) -> t
         catch_up(store, catalog, lacking, scope.needed(catalog))
         _, connection, _ = _held(stack, store, catalog, scope)
     _tell_of_pruned(connection, catalog, scope)
-    db.name_files(connection, catalog, replace(scope, later=()).needed(catalog), store.paths)
+    _tell_of_lost(connection, catalog, scope)
+    db.name_files(connection, catalog, replace(scope, later=()).needed(catalog), partial(checked.for_queries, store))
     return store, connection
 
 
@@ -96,6 +98,25 @@ def _tell_of_pruned(connection: db.Connection, catalog: Catalog, scope: Scope) -
         logging.getLogger("tracewh").warning(
             "tracewh: the events of pruned runs are gone, so %d runs are left out", len(pruned)
         )
+
+
+def _tell_of_lost(connection: db.Connection, catalog: Catalog, scope: Scope) -> None:
+    """No rows would pass for an answer. Work that makes do with pruned runs shows their caveats instead."""
+    if scope.may_be_pruned:
+        return
+    needed = {relation.family: relation.name for relation in scope.needed(catalog)}
+    damaged = connection.execute(
+        "SELECT DISTINCT run, lost FROM _manifest WHERE trim(lost) <> '' ORDER BY 1"
+    ).fetchall()
+    lost = {run: names for run, text in damaged if (names := [needed[f] for f in text.split() if f in needed])}
+    if not lost:
+        return
+    run, names = next(iter(lost.items()))
+    message = f"run {run} lost its {', '.join(names)} to damage after it was pruned"
+    if scope.runs is not None and "caveats" not in needed:  # which is where the loss is told
+        raise TracewhError(f"{message}; `tracewh copy` from a backup brings that back")
+    others = f", and so did {len(lost) - 1} more" if len(lost) > 1 else ""
+    logging.getLogger("tracewh").warning("tracewh: %s", repr(message + others)[1:-1])
 
 
 def repeated(store: Store, catalog: Catalog, scope: Scope, work: Callable[[db.Connection], T]) -> T:
@@ -125,6 +146,10 @@ def make_complete(store: Store, catalog: Catalog, scope: Scope) -> bool:
         _, connection, lacking = _caught_up(stack, store, catalog, scope)
         if not lacking:
             _tell_of_pruned(connection, catalog, scope)
+            _tell_of_lost(connection, catalog, scope)
+        if not lacking and scope.relations is not None:
+            summaries = [relation for relation in scope.needed(catalog) if relation.is_batched]
+            db.located_files(connection, summaries, partial(checked.for_queries, store))
         return not lacking
 
 
@@ -153,7 +178,7 @@ def no_such_run(run: str, known: Collection[str]) -> TracewhError:
 
 def _caught_up(stack: ExitStack, store: Store, catalog: Catalog, scope: Scope) -> Held:
     held = _held(stack, store, catalog, scope)
-    if not held[2] or not store.is_writable():
+    if not held[2] or store.refusal():
         return held
     # These bring Arrow with them, which most reads do without.
     from tracewh.store.catch_up import catch_up
@@ -167,7 +192,7 @@ def _caught_up(stack: ExitStack, store: Store, catalog: Catalog, scope: Scope) -
 def _held(stack: ExitStack, store: Store, catalog: Catalog, scope: Scope) -> Held:
     state = stack.enter_context(log.held(store))
     connection = stack.enter_context(closing(db.connect(store, catalog)))
-    db.hold(connection, store, catalog, state, scope.runs)
+    db.hold(connection, catalog, state, scope.runs)
     if scope.runs and scope.must_exist:
         check_runs(connection, scope.runs)
     return state, connection, runs_lacking(connection, scope.needed(catalog))

@@ -24,10 +24,10 @@ from tracewh.replay.stored import StoredReplay
 from tracewh.store import connection as db
 from tracewh.store import schedule
 from tracewh.store.entries import Entry
-from tracewh.store.layout import Store
+from tracewh.store.interface import Store
 from tracewh.store.moments import SUMMING, summed_moments
 from tracewh.store.summary_plan import GAINS, GRAPH, PATH, Plan
-from tracewh.store.trace_files import RECORD_FILE, Record, read_record, write_summary
+from tracewh.store.trace_files import RECORD_FILE, Record, checked_paths, read_record, write_summary
 from tracewh.store.workspace import Workspace
 
 THREADS = 3
@@ -46,7 +46,9 @@ class Task:
     """The batch's folder in the stage."""
 
     def locate(self, names: Sequence[str]) -> list[Path]:
-        return self.store.staged_paths(self.stage, names)
+        stored = [name for name in names if not (self.stage / name).exists()]
+        paths = dict(zip(stored, checked_paths(self.store, stored)))
+        return [paths.get(name) or self.stage / name for name in names]
 
 
 Compute = Callable[[Task], None]
@@ -54,7 +56,8 @@ Compute = Callable[[Task], None]
 
 def compute(task: Task) -> None:
     if tables := [relation for relation in task.wanted if relation.kind == "table"]:
-        records = [read_record(task.locate([f"{entry.folder}/{RECORD_FILE}"])[0].parent) for entry in task.entries]
+        files = task.locate([f"{entry.folder}/{RECORD_FILE}" for entry in task.entries])
+        records = [read_record(file.parent) for file in files]
         for table in tables:
             _write_small_table(table, task.entries, records, task.out / file_name(table))
     pa.default_memory_pool().release_unused()  # what reading left would add to what DuckDB takes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
@@ -9,11 +10,13 @@ import duckdb
 
 from tracewh.catalog import Catalog
 from tracewh.errors import TracewhError
-from tracewh.store import batches, log, summaries, sweep
-from tracewh.store.catch_up import adopt, catch_up, is_due
-from tracewh.store.entries import Key, by_run
-from tracewh.store.layout import Store
+from tracewh.store import batches, checkpoints, erasing, log, summaries, sweep
+from tracewh.store.adopting import adopt
+from tracewh.store.catch_up import catch_up, is_due
+from tracewh.store.entries import by_run
+from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
+from tracewh.store.on_disk import DiskStore
 from tracewh.store.summaries import Compute
 
 
@@ -35,33 +38,34 @@ def finish(
     tidy(store, thinned)
     with if_possible():
         with log.held(store) as state:
-            runs = by_run(Manifest(store, state).of_runs(changed))
+            runs = by_run(Manifest(state).of_runs(changed))
         lacking = {name: run for name, run in runs.items() if not any(entry.run_summaries for entry in run)}
         due = [name for name, run in lacking.items() if is_due(run, changed[name])]
         catch_up(store, catalog, due, catalog.of_runs(), compute)
 
 
 def tidy(store: Store, thinned: Collection[int] = ()) -> None:
+    with if_possible():
+        for error in erasing.finish_removals(store):
+            logging.getLogger("tracewh").warning("tracewh: rows of removed traces stay until it is mended: %s", error)
     if thinned:
         with if_possible():
             sweep.sweep(store)  # it makes room for the rest
         for batch in thinned:
             with if_possible():
-                _rewrite(store, ("batch", batch))
-    if sweep.is_checkpoint_due(log.listed(store)):
-        with if_possible():
-            _rewrite(store, ("open", True))
-        with if_possible():
-            sweep.checkpoint(store)
+                erasing.thin(store, batch)
+    with if_possible():
+        if checkpoints.is_checkpoint_due(log.listed(store)):
+            with if_possible():
+                _merge_small_batches(store)
+            checkpoints.checkpoint(store)
     with if_possible():
         sweep.sweep(store)
-        store.keep_reserve()
+        if isinstance(store, DiskStore):
+            store.keep_reserve()
 
 
-def _rewrite(store: Store, key: Key) -> None:
-    """One batch without the rows of traces that are gone, or the open ones as one."""
-    is_thinned = key[0] == "batch"
+def _merge_small_batches(store: Store) -> None:
     with log.held(store) as state, store.stage() as stage:
-        found = Manifest(store, state).find(*key)
-        if entries := found if is_thinned else batches.worth_merging(found):
-            adopt(store, stage, entries, batches.merged(store, stage, entries), is_urgent=is_thinned)
+        if entries := batches.worth_merging(Manifest(state).find("open", True)):
+            adopt(store, stage, entries, batches.merged(store, stage, entries))

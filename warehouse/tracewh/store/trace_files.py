@@ -8,8 +8,9 @@ from __future__ import annotations
 import gzip
 import itertools
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -19,13 +20,15 @@ import pyarrow.parquet as pq
 
 from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.arrow import arrow_schema, conform
-from tracewh.catalog.storage_sql import file_name
+from tracewh.catalog.storage_sql import TRACES_FOLDER, file_name
 from tracewh.derive import kept_facts
 from tracewh.derive.event_tables import by_column
 from tracewh.derive.timeline import plain
 from tracewh.derive.trace import LAST_TABLES, Derived, Given
-from tracewh.errors import TracewhError
-from tracewh.store import disk
+from tracewh.errors import DamageError
+from tracewh.store import checked, disk, seals
+from tracewh.store.checked import has_own_checksum
+from tracewh.store.interface import Store
 
 RECORD_FILE = "record.json.gz"
 # Ids and times lie close to those of the row before. BYTE_STREAM_SPLIT would suit durations, but DuckDB 1.4
@@ -48,6 +51,12 @@ class Record(msgspec.Struct):
     """Whether `kernels` has replayed kernels, which are facts that no other file has."""
     line_hashes: dict[str, bytes] = {}
     """On the first trace of a text capture, by file: the CRC-32 of its first line, its first two, and so on."""
+
+    @property
+    def tables_of_facts(self) -> list[str]:
+        """Those with a file that cannot be derived again."""
+        facts = {"events", "counters", "kernel_metrics", "kernel_advice", *(["kernels"] if self.replays else [])}
+        return sorted(facts & self.checksums.keys())
 
     def rows(self, table: str) -> list[dict[str, Any]]:
         columns = self.tables.get(table, {})
@@ -81,39 +90,53 @@ def write_summary(folder: Path, summary: Relation, parts: Iterable[pa.Table]) ->
     tables = (conform(by_column(part), len(part), schema) for part in parts)
     if not _write_file(path := folder / file_name(summary), tables):
         _write_file(path, iter([schema.empty_table()]))
+    seals.seal_file(f"{TRACES_FOLDER}/{path.name}", path)
 
 
 def read_record(folder: Path) -> Record:
+    with suppress(FileNotFoundError):
+        if record := decoded_record((folder / RECORD_FILE).read_bytes()):
+            return record
+    raise DamageError(f"{folder / RECORD_FILE} is missing or damaged; `tracewh verify` checks the warehouse's files")
+
+
+def decoded_record(data: bytes | None) -> Record | None:
     try:
-        return msgspec.json.decode(gzip.decompress((folder / RECORD_FILE).read_bytes()), type=Record)
-    except (OSError, EOFError, zlib.error, msgspec.DecodeError) as error:
-        raise TracewhError(
-            f"{folder / RECORD_FILE} is missing or damaged ({error}); `tracewh verify` checks the warehouse's files"
-        ) from None
+        return msgspec.json.decode(gzip.decompress(data or b""), type=Record)
+    except (gzip.BadGzipFile, EOFError, zlib.error, msgspec.DecodeError):
+        return None
 
 
-class Damage(msgspec.Struct):
-    what: str
-    is_lost: bool
-    """Whether it is to the trace's facts. Anything else can be derived again."""
+def checked_paths(store: Store, names: Sequence[str]) -> list[Path]:
+    """Of files from which something is to be computed and stored. Unlike a query's, a trace's tables are checked."""
+    records = [f"{folder}/{RECORD_FILE}" for folder in {n.rpartition("/")[0] for n in names if not has_own_checksum(n)}]
+    checksums: dict[str, str] = {}
+
+    def is_sound(name: str, path: Path) -> bool:
+        if has_own_checksum(name):
+            return checked.holds_its_seal(name, path)
+        if path.name != RECORD_FILE:
+            return path.exists() and disk.checksum(path) == checksums.get(name)
+        if record := decoded_record(path.read_bytes() if path.exists() else None):
+            folder = name.rpartition("/")[0]
+            checksums.update({f"{folder}/{table}.parquet": digest for table, digest in record.checksums.items()})
+        return record is not None
+
+    wanted = list(dict.fromkeys([*records, *names]))
+    paths = dict(zip(wanted, checked.paths(store, wanted, is_sound)))
+    return [paths[name] for name in names]
 
 
-def damage(folder: Path) -> Damage | None:
-    try:
-        record = read_record(folder)
-    except TracewhError:
-        return Damage(f"{RECORD_FILE} is missing or damaged", True)
-    faults = {table: _fault(folder / f"{table}.parquet", checksum) for table, checksum in record.checksums.items()}
-    damaged = {table: fault for table, fault in faults.items() if fault}
-    with_facts = {"events", "counters", "kernel_metrics", "kernel_advice", *(["kernels"] if record.replays else [])}
-    return Damage(", ".join(damaged.values()), bool(with_facts & damaged.keys())) if damaged else None
+def record_folder(store: Store, folder: str) -> Path:
+    """A local folder with the trace's record."""
+    return checked_paths(store, [f"{folder}/{RECORD_FILE}"])[0].parent
 
 
-def _fault(file: Path, checksum: str) -> str | None:
-    try:
-        return None if disk.checksum(file) == checksum else f"{file.name} does not match its checksum"
-    except OSError as error:
-        return f"{file.name}: {error.strerror}"
+def facts_folder(store: Store, folder: str) -> Path:
+    """A local folder with all that the trace can be derived from."""
+    local = record_folder(store, folder)
+    checked_paths(store, [f"{folder}/{table}.parquet" for table in read_record(local).tables_of_facts])
+    return local
 
 
 def _write_table(folder: Path, table: Relation, pieces: Iterable[Piece]) -> str | None:

@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from tracewh.catalog import Catalog
 from tracewh.errors import TracewhError, UsageError
 from tracewh.names import nearest
-from tracewh.store import sweep
+from tracewh.store import erasing, log, pruned, said, sweep
 from tracewh.store.commit import commit
 from tracewh.store.entries import Entry, check_run_name, checked_labels, trace_key
-from tracewh.store.layout import Store
+from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
 from tracewh.store.tidy import finish, if_possible
 from tracewh.times import optional_time
-from tracewh.upkeep.retention import Freed, clear_orphans
+from tracewh.upkeep.retention import Freed, folder_sizes
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,14 @@ class Edit:
         keys = [unset] if isinstance(unset, str) else unset
         return cls(checked_labels(labels), keys, optional_time(time), name, move_to is not None)
 
-    def applied_to(self, entry: Entry) -> Entry:
-        kept = {key: value for key, value in entry.labels.items() if key not in self.unset}
-        entry = replace(entry, labels=kept | dict(self.labels))
+    def applied_to(self, old: Entry) -> Entry:
+        kept = {key: value for key, value in old.labels.items() if key not in self.unset}
+        entry = replace(old, labels=kept | dict(self.labels))
         if self.time:
             entry = replace(entry, time=self.time, time_source="given")
-        return entry if self.run in (None, entry.run) else replace(entry, run=self.run, of_job=None)
+        if self.run not in (None, entry.run):
+            entry = replace(entry, run=self.run, of_job=None)
+        return said.restated(old, entry)
 
 
 def label(store: Store, catalog: Catalog, target: str, edit: Edit) -> list[str]:
@@ -66,6 +68,7 @@ def label(store: Store, catalog: Catalog, target: str, edit: Edit) -> list[str]:
             raise TracewhError(f"there is a run {edit.run} already; --move-to joins it")
         for entry in chosen:
             manifest.put(edit.applied_to(entry))
+        pruned.check_members(manifest)
         return chosen
 
     chosen = commit(store, apply).result
@@ -78,25 +81,29 @@ def remove(store: Store, catalog: Catalog, targets: Sequence[str], dry_run: bool
     half_done: set[str] = set()
     with if_possible():  # a command that was killed just after its commit has only the clearing up left to do
         if not dry_run:
-            half_done = sweep.unfinished(store)
+            half_done = erasing.being_removed(store)
             sweep.sweep(store)
 
-    def chosen(manifest: Manifest) -> list[Entry]:
-        manifest.load(key for target in targets for key in (("run", target), trace_key(target)))
-        left = (target for target in targets if target not in half_done or manifest.find("run", target))
-        return list({entry.trace_id: entry for target in left for entry in _named(manifest, target)}.values())
-
     def apply(manifest: Manifest) -> tuple[Freed, Counter[str]]:
-        entries = chosen(manifest)
-        for entry in () if dry_run else entries:
+        manifest.load(key for target in targets for key in (("run", target), trace_key(target)))
+        left = (target for target in targets if target not in half_done or _is_there(manifest, target))
+        entries = list({entry.trace_id: entry for target in left for entry in _named(manifest, target)}.values())
+        for entry in entries:
             manifest.drop(entry)
-        return Freed(store, entries), Counter(entry.run for entry in entries)
+        pruned.check_members(manifest)
+        (freed := Freed()).add(entries, folder_sizes(store, (e.folder for e in entries if not e.is_pruned)))
+        return freed, Counter(entry.run for entry in entries)
 
-    done = commit(store, apply)
-    if not dry_run:
-        finish(store, catalog, done.result[1], done.thinned)
-        clear_orphans(store)
-    return done.result[0]
+    if dry_run:
+        with log.held(store) as state:
+            return apply(Manifest(state))[0]
+    freed, changed = commit(store, apply, is_removal=True).result
+    finish(store, catalog, changed)
+    return freed
+
+
+def _is_there(manifest: Manifest, target: str) -> bool:
+    return bool(manifest.find("run", target) or manifest.get(target))
 
 
 def _named(manifest: Manifest, target: str) -> list[Entry]:

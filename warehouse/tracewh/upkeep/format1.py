@@ -26,7 +26,8 @@ from tracewh.ingestors.base.facts import KERNEL, TIMELINE
 from tracewh.names import RANGE_SUFFIX, without_suffix
 from tracewh.store import stored_facts
 from tracewh.store.entries import Entry, Origin, Rank, TimeSource
-from tracewh.store.trace_files import Record, damage, read_record
+from tracewh.store.trace_files import Record, read_record
+from tracewh.upkeep.damage import in_local_folder
 
 LIST_FILE = "traces.jsonl"
 OWN_FILES = (LIST_FILE, f"{LIST_FILE}.new", "journal.json*", "merge.json*", "gathered", "catalog", "traces/run=*")
@@ -66,7 +67,7 @@ def traces(root: Path) -> list[tuple[Listed, Path]]:
     found = [(e, folders.get((e.trace_id, str(e.gen))) or by_trace.get(e.trace_id, root / "lost")) for e in listed]
     in_motion = _journal(root)
     others = (by_trace[trace_id] for trace_id in by_trace.keys() - {entry.trace_id for entry in listed})
-    return found + [(_unlisted(path), path) for path in others if path not in in_motion and not damage(path)]
+    return found + [(_unlisted(path), path) for path in others if path not in in_motion and not in_local_folder(path)]
 
 
 def entry_of(listed: Listed, record: Record) -> Entry:

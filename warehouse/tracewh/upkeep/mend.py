@@ -1,81 +1,93 @@
-"""Mend a log that is damaged or was restored from a backup, from the traces and batches that are there."""
+"""Mend the files of the log: from their twins, and where both are gone, from what the batches remember."""
 
 from __future__ import annotations
 
-import secrets
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
-from tracewh.catalog.storage_sql import BATCHES_FOLDER, EMPTY_TRACE, TRACES_FOLDER
-from tracewh.errors import BucketError, TracewhError
-from tracewh.store import batches, log, log_files, sweep
-from tracewh.store.commit import commit
-from tracewh.store.entries import Entry, trace_key
-from tracewh.store.layout import GoneError, Store
+from tracewh.objects import at_once
+from tracewh.store import checkpoints, commit, log, log_files, seals, sweep
+from tracewh.store.interface import Store
+from tracewh.store.log import Span
 from tracewh.store.manifest import Manifest
-from tracewh.store.trace_files import damage
-
-SET_ASIDE_FOLDER = "set_aside"
+from tracewh.upkeep import relist, set_aside
 
 
-def log_faults(store: Store) -> dict[log.Span, str]:
+@dataclass(frozen=True)
+class LogFault:
+    span: Span
+    name: str
+    what: str
+    twin: str | None
+    """The sound file that has the same content."""
+
+
+@dataclass
+class Mended:
+    actions: list[str] = field(default_factory=list)
+    losses: list[str] = field(default_factory=list)
+
+
+def log_faults(store: Store) -> list[LogFault]:
+    faults = _faults(store)
+    # A listing may miss a file that is being made, and a file may be cleared away while it is read.
+    return [fault for fault in _faults(store) if fault in faults] if faults else []
+
+
+def mend_log(store: Store) -> Mended:
+    done, faults = Mended(), log_faults(store)
+    for fault in faults:
+        kept = set_aside.keep_file(store, fault.name)
+        if fault.twin and (data := store.read(fault.twin)):
+            store.put(fault.name, data)
+            done.actions.append(f"{fault.name} is back, from {fault.twin}")
+        if kept:
+            done.actions.append(f"the damaged {fault.name} is kept as {kept}")
+    if lost := {fault.span for fault in faults if not fault.twin}:
+        _write_anew(store, lost, done)
+    return done
+
+
+def _faults(store: Store) -> list[LogFault]:
     state = log.listed(store)
-    faults = dict.fromkeys(state.gaps, "is missing")
-    for span in state.present:
-        try:
-            log_files.read_rows(store.path(span.name))
-        except (FileNotFoundError, GoneError):  # a checkpoint has just taken its place
-            continue
-        except BucketError:
-            raise
-        except TracewhError:
-            faults[span] = "is damaged"
-    return faults
+    # The twin of a file that a checkpoint covers may outlast it.
+    spans = [*state.present, *(s for s in state.twins - {*state.present} if not any(c.covers(s) for c in state.cover))]
+    faults = [fault for own in at_once(lambda span: _of_span(store, state, span), sorted(spans)) for fault in own]
+    unknown = (gap for gap in state.gaps if not any(gap == span or span.covers(gap) for span in spans))
+    return faults + [LogFault(gap, gap.name, "is missing", None) for gap in unknown]
 
 
-def close_gaps(store: Store) -> None:
-    """Commits that are lost become empty ones. `relist` then finds what they had added."""
-    for span in log_faults(store):
-        if store.has(span.name):
-            store.overwrite(
-                f"{SET_ASIDE_FOLDER}/log-{secrets.token_hex(4)}.parquet", store.path(span.name).read_bytes()
+def _of_span(store: Store, state: log.State, span: Span) -> list[LogFault]:
+    """A writer may be killed before it has put the twin, so a missing one is no fault."""
+    contents = {name: store.read(name) for name in (span.name, span.twin)}
+    sound = [name for name, data in contents.items() if data is not None and _is_sound(span, data)]
+    faults = {name: "is damaged" for name, data in contents.items() if data is not None and name not in sound}
+    if span not in state.present:
+        faults[span.name] = "is missing"
+    return [LogFault(span, name, what, next(iter(sound), None)) for name, what in faults.items()]
+
+
+def _is_sound(span: Span, data: bytes) -> bool:
+    return seals.is_intact(span.name, data) and (seals.is_sealed(data) or log_files.is_readable(data))
+
+
+def _write_anew(store: Store, lost: set[Span], done: Mended) -> None:
+    """One commit brings back what the batches remember, and one checkpoint then covers all, the lost files too.
+
+    If it is killed in between, the log is still seen to be damaged.
+    """
+    with store.hold(log.Span(0, 0).name):
+        state = log.fetched(store, log.listed(store, without=lost))
+        manifest = Manifest(state)
+        if state.gaps:
+            done.actions += relist.describe(relist.put_back(store, manifest, relist.strays(store, state), True))
+            numbers = ", ".join(str(gap.first) if gap.is_commit else f"{gap.first} to {gap.last}" for gap in state.gaps)
+            done.losses.append(
+                f"commits {numbers} of the log: a label, name, time or removal that was only in them is undone"
             )
-            store.delete(span.name)
-    for gap in log.listed(store).gaps:
-        store.put_new(gap.name, log_files.encoded(log_files.rows_of(gap.last, [])))
-
-
-def unlisted(store: Store) -> list[Entry]:
-    """Whole traces that the manifest does not name, or names with files that are gone."""
-    folders = store.folders(f"{TRACES_FOLDER}/*/*")
-    # In this order, so that what another writer is committing is in one or the other.
-    folders -= {EMPTY_TRACE, *sweep.awaiting_deletion(store, log.current(store))}
-    with log.held(store) as state:
-        manifest = Manifest(store, state)
-        folders -= manifest.stored_folders() | sweep.awaiting_deletion(store, state)
-        found = {entry.trace_id: entry for entry in _remembered(store, folders) if not damage(store.path(entry.folder))}
-        manifest.load(map(trace_key, found))
-        listed = {trace_id: manifest.get(trace_id) for trace_id in found}
-    return [found[trace_id] for trace_id, entry in listed.items() if not entry or not store.has(entry.folder)]
-
-
-def relist(store: Store) -> int:
-    entries = unlisted(store)
-
-    def edit(manifest: Manifest) -> None:
-        manifest.load(trace_key(entry.trace_id) for entry in entries)
-        for entry in entries:
-            listed = manifest.get(entry.trace_id) or entry
-            manifest.put(replace(entry, run=listed.run, labels=listed.labels, time=listed.time))
-
-    commit(store, edit)
-    return len(entries)
-
-
-def _remembered(store: Store, folders: set[str]) -> Iterator[Entry]:
-    """What the batches say of these traces, the newest word last."""
-    names = store.folders(f"{BATCHES_FOLDER}/*/{batches.ENTRIES_FILE}") if folders else ()
-    copies = store.paths(sorted(names))
-    for copy in sorted(copies, key=lambda copy: copy.stat().st_mtime_ns):
-        yield from (entry for entry in batches.entries_in(copy.parent) if entry.folder in folders)
+        note, seq = commit.settle(manifest)[0], state.head + 1
+        while not log.put(store, Span(seq, seq), commit.encoded(seq, manifest, note)):
+            if log.listed(store).head > state.head:
+                return  # another command is mending it
+            seq += 1  # in a bucket, the number of a retired commit stays taken for a while
+        checkpoints.write_compacted(store, log.fetched(store, log.listed(store, without=lost)))
+    sweep.sweep(store, is_patient=False)

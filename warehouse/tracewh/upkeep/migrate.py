@@ -14,6 +14,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
+
 from tracewh.catalog import Catalog
 from tracewh.catalog.storage_sql import BATCHES_FOLDER, LOG_FOLDER, TRACES_FOLDER
 from tracewh.derive.classes import RULES_FILE, KernelRules
@@ -22,24 +24,28 @@ from tracewh.ingest.generation import Staged, Workshop, in_parallel
 from tracewh.location import cache_folder, forget_unused
 from tracewh.names import short_digest
 from tracewh.report.text import inert
-from tracewh.store import batches, disk, log, shell_views
+from tracewh.store import disk, layout, log, shell_views, summarising
 from tracewh.store.commit import commit
 from tracewh.store.entries import Entry, by_run, trace_key
-from tracewh.store.layout import FORMAT_VERSION, MIGRATION_FILE, Store
+from tracewh.store.layout import FORMAT_VERSION, MIGRATION_FILE, SET_ASIDE_FOLDER
 from tracewh.store.manifest import Manifest
+from tracewh.store.on_disk import DiskStore
+from tracewh.store.portions import in_portions
+from tracewh.store.stages import LOCK_FILE
 from tracewh.store.tidy import tidy
-from tracewh.store.trace_files import damage, read_record
+from tracewh.store.trace_files import read_record
 from tracewh.upkeep import format1
-from tracewh.upkeep.mend import SET_ASIDE_FOLDER
+from tracewh.upkeep.damage import in_local_folder
+from tracewh.upkeep.set_aside import ENTRY_FILE
 
 LOG = logging.getLogger("tracewh")
 NEW_FILES = (LOG_FOLDER, BATCHES_FOLDER, f"{TRACES_FOLDER}/[0-9a-f][0-9a-f]")
 SLOW_FROM_TRACES = 200
 
 
-def migrate(store: Store, catalog: Catalog) -> None:
-    with store.lock():  # which writers of format 1 take too
-        if store.format() < FORMAT_VERSION:
+def migrate(store: DiskStore, catalog: Catalog) -> None:
+    with disk.locked(store.root / LOCK_FILE):  # which writers of format 1 take too
+        if layout.format_of(store) < FORMAT_VERSION:
             try:
                 _convert(store.root, store, catalog)
             except OSError as error:
@@ -49,23 +55,23 @@ def migrate(store: Store, catalog: Catalog) -> None:
                 raise TracewhError(
                     f"{store.root} has format 1, and migrating it takes room for a second copy: {error.strerror}"
                 ) from None
-            store.mark()
+            layout.mark(store)
         shell_views.install(store, catalog)
         _remove(store.root, [*format1.OWN_FILES, MIGRATION_FILE])
 
 
-def migrated_copy(store: Store, catalog: Catalog) -> Store:
+def migrated_copy(store: DiskStore, catalog: Catalog) -> DiskStore:
     """Of a warehouse that cannot be written. It is made once, in the user's cache."""
-    copy = Store(cache_folder() / "migrated" / short_digest(f"{store.root} {_state_of(store.root)}"))
+    copy = DiskStore(cache_folder() / "migrated" / short_digest(f"{store.root} {_state_of(store.root)}"))
     copy.root.mkdir(parents=True, exist_ok=True)
-    with copy.lock():
+    with disk.locked(copy.root / LOCK_FILE):
         copy.root.touch()
-        if not copy.exists():
+        if not layout.exists(copy):
             forget_unused(copy.root.parent)
             if (store.root / RULES_FILE).is_file():
                 shutil.copyfile(store.root / RULES_FILE, copy.root / RULES_FILE)
             _convert(store.root, copy, catalog)
-            copy.mark()
+            layout.mark(copy)
             copy.delete(MIGRATION_FILE)
     return copy
 
@@ -74,15 +80,15 @@ def _state_of(root: Path) -> str:
     return short_digest((root / format1.LIST_FILE).read_bytes())
 
 
-def _convert(root: Path, store: Store, catalog: Catalog) -> None:
+def _convert(root: Path, store: DiskStore, catalog: Catalog) -> None:
     traces, note = format1.traces(root), store.root / MIGRATION_FILE
     if not note.exists() or note.read_text() != _state_of(root):  # the old release has written since the last try
         _remove(store.root, NEW_FILES)
-        store.overwrite(MIGRATION_FILE, _state_of(root).encode())
-    if not store.names(LOG_FOLDER):
-        store.begin_log()
+        store.put(MIGRATION_FILE, _state_of(root).encode())
+    if not store.listed(LOG_FOLDER):
+        layout.begin_log(store)
     with log.held(store) as state:
-        done = {entry.trace_id for entry in Manifest(store, state).everything()}
+        done = {entry.trace_id for entry in Manifest(state).everything()}
     if len(traces) - len(done) >= SLOW_FROM_TRACES:
         LOG.warning(
             "tracewh: migrating %d traces from format 1, once; it can be stopped and resumed", len(traces) - len(done)
@@ -93,17 +99,18 @@ def _convert(root: Path, store: Store, catalog: Catalog) -> None:
     entries = (format1.entry_of(e, read_record(folders[e.trace_id])) for e in sorted(waiting, key=lambda e: e.run))
     with store.stage() as stage:
         workshop = Workshop(stage, catalog, KernelRules.load(root))
-        for portion in batches.in_portions([entry] for entry in entries):
+        for portion in in_portions([entry] for entry in entries):
             tasks = [(entry, folders[entry.trace_id]) for entry in portion]
             _commit(
                 store, workshop, [s.entry for s in in_parallel(functools.partial(_derived, workshop), tasks)], sizes
             )
 
 
-def _is_whole(store: Store, listed: format1.Listed, folder: Path) -> bool:
-    if fault := damage(folder):
-        disk.link_folder(folder, store.root / SET_ASIDE_FOLDER / f"{listed.trace_id}-{listed.gen}")
-        what = f"trace {listed.trace_id} of run {listed.run} is damaged ({fault.what})"
+def _is_whole(store: DiskStore, listed: format1.Listed, folder: Path) -> bool:
+    if fault := in_local_folder(folder):
+        disk.link_folder(folder, kept := store.root / SET_ASIDE_FOLDER / f"{listed.trace_id}-{listed.gen}")
+        disk.write(kept / ENTRY_FILE, msgspec.json.encode(listed))
+        what = f"trace {listed.trace_id} of run {listed.run} is damaged ({fault.in_folder})"
         LOG.warning("tracewh: %s, so it is left out; what remains of it is in %s/", inert(what), SET_ASIDE_FOLDER)
     return not fault
 
@@ -113,9 +120,9 @@ def _derived(workshop: Workshop, entry: Entry, folder: Path) -> Staged:
     return workshop.from_facts(entry, record, format1.items(folder, record))
 
 
-def _commit(store: Store, workshop: Workshop, entries: list[Entry], sizes: dict[str, int]) -> None:
+def _commit(store: DiskStore, workshop: Workshop, entries: list[Entry], sizes: dict[str, int]) -> None:
     whole = [name for name, run in by_run(entries).items() if len(run) == sizes[name]]
-    summarised = batches.summarised(store, workshop.catalog, workshop.stage, entries, whole)
+    summarised = summarising.summarised(store, workshop.catalog, workshop.stage, entries, whole)
 
     def add(manifest: Manifest) -> None:
         manifest.load(trace_key(entry.trace_id) for entry in summarised)

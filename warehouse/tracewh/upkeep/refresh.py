@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -16,19 +17,21 @@ from tracewh.derive.options import DeriveOptions
 from tracewh.errors import TracewhError
 from tracewh.ingest.generation import Workshop, in_parallel
 from tracewh.ingest.report import LeftOut
-from tracewh.store import batches, log, reading, shell_views, sweep
+from tracewh.store import erasing, log, reading, said, shell_views, summarising
 from tracewh.store.catch_up import catch_up
 from tracewh.store.commit import commit
-from tracewh.store.entries import Entry, by_run, trace_key
-from tracewh.store.layout import Store
+from tracewh.store.entries import Entry, by_run, is_pruned, trace_key
+from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
+from tracewh.store.portions import in_portions
 from tracewh.store.tidy import if_possible, tidy
-from tracewh.store.trace_files import damage
+from tracewh.store.trace_files import facts_folder
+from tracewh.upkeep import damage, pruned_upkeep
 from tracewh.upkeep import reread as sources
-from tracewh.upkeep.mend import relist
+from tracewh.upkeep.damage import Damage
+from tracewh.upkeep.relist import relist
 
 RUNS_AT_ONCE = 2000
-SAID_BY_USER = ("run", "labels", "time", "time_source", "of_job")
 
 
 @dataclass
@@ -49,100 +52,114 @@ class Refreshed:
 def refresh(
     store: Store, catalog: Catalog, runs: Sequence[str] | None, options: DeriveOptions, reread: bool
 ) -> Refreshed:
-    done = Refreshed(relisted=relist(store) if store.has_locks else 0)
+    work = Renewal(store, catalog, options)
+    work.done.relisted = len(relist(store))
     with reading.session(store, catalog, reading.Scope(runs, ["stale_traces"], may_be_pruned=True)) as connection:
         names = [run for (run,) in connection.execute("SELECT run FROM runs ORDER BY time").fetchall()]
         query = "SELECT trace_id, list(what) FROM stale_traces WHERE list_contains($1, what) GROUP BY trace_id"
         stale = dict(connection.execute(query, [list(versions.DERIVATIONS)]).fetchall())
-    done.reclassified = sum("classes" in what for what in stale.values())
-    with store.stage() as stage:
-        work = _Refresh(store, Workshop(stage, catalog, KernelRules.load(store.root)), options, done)
-        for start in range(0, len(names), RUNS_AT_ONCE):
-            work.renew(names[start : start + RUNS_AT_ONCE], set(stale), reread)
-    tidy(store, work.thinned)
+    work.done.reclassified = sum("classes" in what for what in stale.values())
+    for start in range(0, len(names), RUNS_AT_ONCE):
+        work.renew(names[start : start + RUNS_AT_ONCE], stale, reread)
+    errors = erasing.erase(store)
+    tidy(store)
     shell_views.install(store, catalog)
-    sweep.compact(store)
-    sweep.sweep(store, is_patient=False)
-    if work.lost:
-        raise TracewhError(f"{work.lost[0]}; see `tracewh verify --set-aside`. The other traces were refreshed")
-    return done
+    if work.lost or (errors and runs is None):
+        cause = work.lost[0] if work.lost else errors[0].partition(";")[0]
+        raise TracewhError(f"{cause}; see `tracewh verify --set-aside`. The other traces were refreshed")
+    return work.done
 
 
-def recommit(store: Store, catalog: Catalog, stage: Path, old: Sequence[Entry], new: Sequence[Entry]) -> set[int]:
-    """Summarise new generations of these entries afresh, and put them in their place. Returns the thinned batches."""
-    with log.held(store) as state:
-        stored = by_run(Manifest(store, state).of_runs(by_run(new)))
-        whole = [name for name, run in by_run(new).items() if len(run) == len(stored.get(name, ()))]
-        bare = [replace(entry, summaries=[], run_summaries=[], members="") for entry in new]
-        summarised = batches.summarised(store, catalog, stage, bare, whole)
-    generations = {entry.trace_id: entry.gen for entry in old}
-
-    def edit(manifest: Manifest) -> None:
-        manifest.load(trace_key(entry.trace_id) for entry in summarised)
-        for entry in summarised:
-            if (
-                (current := manifest.get(entry.trace_id))
-                and current.gen == generations[entry.trace_id]
-                and not current.is_pruned
-            ):
-                manifest.put(replace(entry, **{name: getattr(current, name) for name in SAID_BY_USER}))
-
-    return commit(store, edit, stage, is_urgent=True).thinned
-
-
-class _Refresh:
-    def __init__(self, store: Store, workshop: Workshop, options: DeriveOptions, done: Refreshed) -> None:
-        self.store = store
-        self.workshop = workshop
-        self.options = options
-        self.done = done
+class Renewal:
+    def __init__(self, store: Store, catalog: Catalog, options: DeriveOptions) -> None:
+        self._store, self._catalog, self._options = store, catalog, options
+        self.done = Refreshed()
         self.lost: list[str] = []
-        self.thinned: set[int] = set()
+        """Why some traces were left as they are."""
+        self._damaged_runs: set[str] = set()
 
-    def renew(self, runs: list[str], stale: set[str], reread: bool) -> None:
-        entries = self._entries(runs)
-        self.done.traces += len(entries)
-        entries = [entry for entry in entries if not entry.is_pruned]
+    def renew(self, runs: Sequence[str], stale: Collection[str] = (), reread: bool = False) -> None:
+        """Compute all these runs' summaries afresh. Traces that are `stale`, or damaged, are derived again first."""
+        stored = self._entries(runs)
+        self.done.traces += len(stored)
+        entries = [entry for entry in stored if not entry.is_pruned]
         if reread:
-            read, left_out = sources.reread(self.store, self.workshop.catalog, entries, self.options)
+            read, left_out = sources.reread(self._store, self._catalog, entries, self._options)
             self.done.reread += len(read)
             self.done.not_reread += left_out
             entries = [entry for entry in entries if entry.trace_id not in read]
-        for portion in batches.in_portions(_pieces_of_runs(entries)):
-            self._renew_portion(portion, stale)
+        for portion in in_portions(_pieces_of_runs(entries)):
+            reading.again_if_gone(partial(self._renew_portion, portion, stale))
+            tidy(self._store)
+        for portion in in_portions(run for run in by_run(stored).values() if is_pruned(run)):
+            reading.again_if_gone(partial(self._renew_pruned, list(by_run(portion))))
+        # One damaged run must not keep the others from their summaries.
+        sound = [name for name in runs if name not in self._damaged_runs]
         with if_possible():
-            catch_up(self.store, self.workshop.catalog, runs, self.workshop.catalog.of_runs())
+            catch_up(self._store, self._catalog, sound, self._catalog.of_runs())
 
-    def _entries(self, runs: list[str]) -> list[Entry]:
-        with log.held(self.store) as state:
-            return Manifest(self.store, state).of_runs(runs)
+    def _entries(self, runs: Sequence[str]) -> list[Entry]:
+        with log.held(self._store) as state:
+            return Manifest(state).of_runs(runs)
 
-    def _renew_portion(self, portion: list[Entry], stale: set[str]) -> None:
-        with log.held(self.store) as state:
-            manifest = Manifest(self.store, state)
+    def _renew_portion(self, portion: list[Entry], stale: Collection[str]) -> None:
+        with log.held(self._store) as state, self._store.stage() as stage:
+            manifest = Manifest(state)
             manifest.load(trace_key(entry.trace_id) for entry in portion)
-            old = [current for entry in portion if (current := manifest.get(entry.trace_id))]
+            old = [now for entry in portion if (now := manifest.get(entry.trace_id)) and not now.is_pruned]
             sound, tasks = self._sorted_out(old, stale)
-            new = [*sound, *(staged.entry for staged in in_parallel(self.workshop.again, tasks))]
-            if new:
-                self.thinned |= recommit(self.store, self.workshop.catalog, self.workshop.stage, old, new)
+            workshop = Workshop(stage, self._catalog, KernelRules.load(self._store.root))
+            if new := [*sound, *(staged.entry for staged in in_parallel(workshop.again, tasks))]:
+                self._recommit(stage, old, new)
         self.done.derived += len(tasks)
-        tidy(self.store)
 
-    def _sorted_out(self, entries: list[Entry], stale: set[str]) -> tuple[list[Entry], list[tuple[Entry, Path]]]:
+    def _sorted_out(self, entries: list[Entry], stale: Collection[str]) -> tuple[list[Entry], list[tuple[Entry, Path]]]:
         """Those whose files can stay, and those to derive again. A new checksum would hide damage to facts."""
-        sound, tasks = [], []
+        sound, tasks, damaged = [], [], damage.inspect(self._store, entries)
         for entry in entries:
-            folder, options = self.store.path(entry.folder), self.options.over(entry.options)
-            if (fault := damage(folder)) and fault.is_lost:
-                self.lost.append(f"trace {entry.trace_id} of run {entry.run} is damaged: {fault.what}")
-            elif fault or entry.trace_id in stale or options != entry.options:
-                tasks.append((replace(entry, options=options), folder))
+            found, options = damaged.get(entry.trace_id, Damage()), self._options.over(entry.options)
+            if found.facts:
+                self._note_loss(entry, found.in_folder)
+            elif found.derived or entry.trace_id in stale or options != entry.options:
+                tasks.append((replace(entry, options=options), facts_folder(self._store, entry.folder)))
             else:
                 sound.append(entry)
         return sound, tasks
 
+    def _recommit(self, stage: Path, old: Sequence[Entry], new: Sequence[Entry]) -> None:
+        """Summarise the new entries afresh, and put them in the place of the old."""
+        stored = by_run(self._entries(list(by_run(new))))
+        whole = [name for name, run in by_run(new).items() if len(run) == len(stored.get(name, ()))]
+        bare = [entry.without_summaries() for entry in new]
+        summarised = summarising.summarised(self._store, self._catalog, stage, bare, whole)
+        generations = {entry.trace_id: entry.gen for entry in old}
+
+        def edit(manifest: Manifest) -> None:
+            manifest.load(trace_key(entry.trace_id) for entry in summarised)
+            for entry in summarised:
+                now = manifest.get(entry.trace_id)
+                if now and now.gen == generations[entry.trace_id] and not now.is_pruned:
+                    manifest.put(said.restated(now, said.with_words_of(entry, now)))
+
+        commit(self._store, edit, stage, is_urgent=True)
+
+    def _renew_pruned(self, names: list[str]) -> None:
+        entries = self._entries(names)
+        damaged = damage.inspect(self._store, [entry for entry in entries if entry.is_pruned])
+        due = []
+        for run in by_run(entries).values():
+            if lost := next((entry for entry in run if pruned_upkeep.damaged_originals(entry, damaged)), None):
+                self._note_loss(lost, "it was pruned, and its summaries cannot be computed again")
+            elif any(e.is_pruned and (e.trace_id in damaged or pruned_upkeep.may_hold_secrets(e)) for e in run):
+                due += run
+        if due:
+            pruned_upkeep.rewrite(self._store, self._catalog, due, damaged)
+
+    def _note_loss(self, entry: Entry, what: str) -> None:
+        self._damaged_runs.add(entry.run)
+        self.lost.append(f"trace {entry.trace_id} of run {entry.run} is damaged: {what}")
+
 
 def _pieces_of_runs(entries: list[Entry]) -> Iterator[list[Entry]]:
     """Whole runs, but a large one in pieces."""
-    return itertools.chain.from_iterable(batches.in_portions([e] for e in run) for run in by_run(entries).values())
+    return itertools.chain.from_iterable(in_portions([e] for e in run) for run in by_run(entries).values())

@@ -14,7 +14,7 @@ from tracewh.ingest.options import Options
 from tracewh.ingest.report import LeftOut
 from tracewh.location import bucket_url
 from tracewh.store.entries import Entry
-from tracewh.store.layout import Store
+from tracewh.store.interface import Store
 
 
 def reread(

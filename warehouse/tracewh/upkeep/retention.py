@@ -1,36 +1,51 @@
-"""Remove old runs, or only their events."""
+"""Choose old runs, and drop their events."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 
 from msgspec.structs import replace
 
 from tracewh.catalog import Catalog
+from tracewh.catalog.model import family_of
 from tracewh.catalog.storage_sql import has_labels
-from tracewh.errors import UsageError
+from tracewh.derive.options import DeriveOptions
+from tracewh.errors import TracewhError, UsageError
 from tracewh.names import nearest
-from tracewh.store import log, reading
-from tracewh.store.bucket import Bucket
-from tracewh.store.commit import commit
-from tracewh.store.entries import Entry, by_run, members_of
-from tracewh.store.layout import Store
+from tracewh.store import batches, log, pruned, reading
+from tracewh.store.adopting import adopt_whole
+from tracewh.store.catch_up import has_own_summaries
+from tracewh.store.entries import Entry, by_run, holder_of, is_pruned, members_of
+from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
-from tracewh.store.tidy import if_possible, tidy
+from tracewh.store.portions import in_portions
+from tracewh.store.tidy import tidy
+from tracewh.upkeep import damage
+from tracewh.upkeep.refresh import Renewal
 
-ORPHAN_SECONDS = 24 * 3600
-"""A writer commits its folders moments after it has put them. So long after, it was killed."""
+TRIES = 3
 
 
 class Freed(list[str]):
     """The ids of the traces whose files go."""
 
-    def __init__(self, store: Store, entries: Iterable[Entry]) -> None:
-        chosen = list(entries)
-        super().__init__(entry.trace_id for entry in chosen)
-        self.runs = sorted(by_run(chosen))
-        self.bytes = store.size([entry.folder for entry in chosen if not entry.is_pruned])
+    def __init__(self) -> None:
+        self.runs: list[str] = []
+        self.bytes = 0
+
+    def add(self, entries: Sequence[Entry], sizes: Mapping[str, int]) -> None:
+        self += [entry.trace_id for entry in entries]
+        self.runs = sorted({*self.runs, *by_run(entries)})
+        self.bytes += sum(sizes.get(entry.folder, 0) for entry in entries)
+
+
+def folder_sizes(store: Store, folders: Iterable[str]) -> dict[str, int]:
+    sizes: dict[str, int] = {}
+    for file in store.listed(*set(folders)):
+        sizes[file.folder] = sizes.get(file.folder, 0) + file.size
+    return sizes
 
 
 def selected(store: Store, catalog: Catalog, before: datetime | None, where: Mapping[str, str]) -> list[str]:
@@ -45,39 +60,63 @@ def selected(store: Store, catalog: Catalog, before: datetime | None, where: Map
 
 
 def prune(store: Store, catalog: Catalog, runs: Sequence[str], dry_run: bool) -> Freed:
-    def whole(manifest: Manifest) -> list[Entry]:
-        """A run that has changed meanwhile, and so lacks a summary, keeps its events."""
-        found = by_run(manifest.of_runs(runs)).values()
-        return [e for run in found if dry_run or _has_summaries(catalog, run) for e in run if not e.is_pruned]
-
-    def edit(manifest: Manifest) -> set[str]:
-        chosen = whole(manifest)
-        for run in by_run(replace(entry, is_pruned=True, tables=[]) for entry in chosen).values():
-            for entry in run:
-                manifest.put(replace(entry, members=members_of(run, ()) if entry.run_summaries else ""))
-        return {entry.trace_id for entry in chosen}
-
-    if runs and not dry_run:
-        reading.make_complete(store, catalog, reading.Scope(runs, must_exist=False, may_be_pruned=True))
-    with log.held(store) as state:
-        freed = Freed(store, whole(Manifest(store, state)))
-    if not dry_run:
-        pruned = commit(store, edit).result
-        freed[:] = [trace_id for trace_id in freed if trace_id in pruned]
+    """A run keeps its events unless all its summaries are stored and match their checksums."""
+    freed, entries = Freed(), _with_events(store, runs)
+    sizes = folder_sizes(store, (entry.folder for entry in entries if not entry.is_pruned))
+    if dry_run:
+        freed.add([entry for entry in entries if not entry.is_pruned], sizes)
+        return freed
+    renewal = Renewal(store, catalog, DeriveOptions())
+    for portion in in_portions(by_run(entries).values()):
+        for attempt in range(TRIES):  # another writer may change a run meanwhile
+            if names := list(by_run(_with_events(store, list(by_run(portion))))):
+                work = partial(_prune_runs, store, catalog, names, renewal if attempt else None)
+                freed.add(reading.again_if_gone(work), sizes)
         tidy(store)
-        clear_orphans(store)
+    if kept := sorted(by_run(_with_events(store, runs))):
+        cause = renewal.lost[0] if renewal.lost else f"not all summaries of run {kept[0]} could be computed"
+        raise TracewhError(
+            f"{cause}, so it keeps its events; see `tracewh verify`. "
+            f"Runs that were pruned: {len(freed.runs):,}; that were not: {len(kept):,}"
+        )
     return freed
 
 
-def clear_orphans(store: Store) -> None:
-    """On a disk, a killed writer's stage tells the next what it left. In a bucket, only age does."""
-    if isinstance(store, Bucket):
-        with if_possible(), log.held(store) as state:
-            entries = Manifest(store, state).everything()
-            named = {entry.batch_folder for entry in entries} | {e.folder for e in entries if not e.is_pruned}
-            store.delete(*store.orphans(named, ORPHAN_SECONDS))
+def _with_events(store: Store, runs: Sequence[str]) -> list[Entry]:
+    """The entries of those of these runs that have any."""
+    with log.held(store) as state:
+        found = by_run(Manifest(state).of_runs(runs)).values()
+    return [entry for run in found if not all(entry.is_pruned for entry in run) for entry in run]
 
 
-def _has_summaries(catalog: Catalog, run: Sequence[Entry]) -> bool:
-    stems = {stem for entry in run for stem in entry.run_summaries}
-    return all(relation.stem in stems for relation in catalog.of_runs())
+def _prune_runs(store: Store, catalog: Catalog, names: list[str], renewal: Renewal | None) -> list[Entry]:
+    """Those that are ready, after a renewal if one is given. Returns the traces that were pruned."""
+    if renewal:
+        renewal.renew(names)
+    with log.held(store) as state, store.stage() as stage:
+        entries = Manifest(state).of_runs(names)
+        damaged = damage.inspect(store, entries, with_folders=False)
+        ready = [run for run in by_run(entries).values() if _is_ready(catalog, run, damaged)]
+        # They move to a batch of their own, whose copy of the entries says that they are pruned.
+        pairs = [(entry, _pruned(catalog, entry, run)) for run in ready for entry in run if not entry.is_pruned]
+        if not pairs:
+            return []
+        moves = [move for old, new in pairs for move in batches.moves_of(store, old, new)]
+        written = batches.written(stage, [new for _, new in pairs], moves)
+        done = adopt_whole(store, stage, [entry for run in ready for entry in run], written)
+    return [old for old, _ in pairs if old.run in done]
+
+
+def _is_ready(catalog: Catalog, run: Sequence[Entry], damaged: Mapping[str, damage.Damage]) -> bool:
+    with_events = [entry for entry in run if not entry.is_pruned]
+    if any(entry.trace_id in damaged or not has_own_summaries(catalog, entry) for entry in with_events):
+        return False
+    return is_pruned(run) or all(relation.stem in holder_of(run).run_summaries for relation in catalog.of_runs())
+
+
+def _pruned(catalog: Catalog, entry: Entry, run: Sequence[Entry]) -> Entry:
+    """With today's summaries, and any that only another release or a view that is broken for now has."""
+    today = {relation.family: relation.stem for relation in catalog.stored_as("gathered", "summary")}
+    stems = [stem for stem in (*entry.summaries, *entry.run_summaries) if today.get(family_of(stem), stem) == stem]
+    members = members_of([replace(other, is_pruned=True) for other in run], ()) if entry.run_summaries else ""
+    return replace(pruned.with_only(entry, stems), is_pruned=True, tables=[], members=members, lost=holder_of(run).lost)

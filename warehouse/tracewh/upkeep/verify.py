@@ -1,31 +1,23 @@
-"""Check that every trace's files are as they were written, and that what was gathered still follows from them."""
+"""Check that every file is as it was written, that the log names them all, and that the summaries follow from them."""
 
 from __future__ import annotations
 
-import shutil
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
-import duckdb
-import msgspec
-from msgspec.structs import replace
-
-from tracewh.catalog import Catalog, Relation
-from tracewh.catalog.storage_sql import comparable, file_list, file_name
-from tracewh.derive.options import DeriveOptions
-from tracewh.store import batches, disk, log, shell_views
-from tracewh.store.commit import commit
-from tracewh.store.connection import Connection, plain
+from tracewh.catalog import Catalog
+from tracewh.catalog.model import family_of
+from tracewh.errors import DamageError
+from tracewh.store import batches, log, shell_views
 from tracewh.store.entries import Entry, by_run
-from tracewh.store.layout import GoneError, Store
+from tracewh.store.interface import GoneError, Store
 from tracewh.store.manifest import Manifest
-from tracewh.store.tidy import tidy
-from tracewh.store.trace_files import damage
-from tracewh.upkeep import mend
-from tracewh.upkeep.refresh import RUNS_AT_ONCE, refresh
+from tracewh.store.portions import in_portions
+from tracewh.upkeep import damage, mend, recompute, relist
+from tracewh.upkeep.damage import Damage
+from tracewh.upkeep.refresh import RUNS_AT_ONCE
+from tracewh.upkeep.retention import folder_sizes
 
 
 @dataclass(frozen=True)
@@ -34,141 +26,116 @@ class Problem:
     trace_id: str | None
     problem: str
     is_lost: bool
-    """Whether a trace's facts, or the log, are damaged. Anything else can be made again by a refresh."""
+    """Whether it takes `verify --set-aside`. Anything else is mended by a refresh."""
 
 
 @dataclass
 class Verified:
     traces: int
     problems: list[Problem]
+    """As they were found, before any repair."""
     set_aside: list[str] = field(default_factory=list)
+    """The traces that a repair took out of use."""
+    mended: list[str] = field(default_factory=list)
+    """What else it did."""
+    lost: list[str] = field(default_factory=list)
+    """What it could not bring back."""
+    remaining: list[Problem] = field(default_factory=list)
+    """The problems that are still there after it."""
+    not_recomputed: int = 0
+    """Traces that do not fit in a bucket's cache. Only their checksums were checked."""
 
     @property
     def ok(self) -> bool:
         return not self.problems
 
 
-def verify(store: Store, catalog: Catalog) -> Verified:
+def verify(store: Store, catalog: Catalog, recomputes: bool = True) -> Verified:
     """Writes nothing to the warehouse."""
     if faults := mend.log_faults(store):
-        return Verified(0, [Problem(None, None, f"{span.name} {fault}", True) for span, fault in faults.items()])
-    found = Verified(0, list(_in_shell_files(store, catalog)) if shell_views.is_installed(store, catalog) else [])
-    unlisted = {entry.trace_id: entry for entry in (mend.unlisted(store) if store.has_locks else ())}
-    lost = "its files are there, but the log does not name them"
-    found.problems += [Problem(entry.run, trace_id, lost, False) for trace_id, entry in unlisted.items()]
-    with log.held(store) as state:
-        names = sorted(Manifest(store, state).stored_runs())
-        for start in range(0, len(names), RUNS_AT_ONCE):
-            runs = by_run(Manifest(store, state).of_runs(names[start : start + RUNS_AT_ONCE]))
-            for portion in batches.in_portions(runs.values()):
-                found.traces += len(portion)
-                found.problems += (p for p in _in_runs(store, catalog, portion) if p.trace_id not in unlisted)
+        return Verified(0, [Problem(None, None, f"{fault.name} {fault.what}", True) for fault in faults])
+    shell_faults = shell_views.faults(store, catalog)
+    found = Verified(0, [Problem(None, None, f"{name} is missing or damaged", False) for name in shell_faults])
+    unlisted, strays = _unlisted(store)
+    found.problems += [*unlisted.values(), *strays]
+    for portion in _portions(store):
+        damaged = damage.inspect(store, portion)
+        problems = [p for e in portion if e.trace_id in damaged for p in _of_trace(e, damaged[e.trace_id])]
+        if recomputes:
+            problems += _of_summaries(store, catalog, portion, damaged, found)
+        found.traces += len(portion)
+        found.problems += (problem for problem in problems if problem.trace_id not in unlisted)
     return found
 
 
-def set_aside(store: Store, catalog: Catalog, found: Verified) -> None:
-    """Take damaged traces out, keeping what is left of them, and mend the rest."""
-    if mend.log_faults(store):
-        mend.close_gaps(store)
-        mend.relist(store)
-        hidden = verify(store, catalog)
-        found.traces, found.problems = hidden.traces, found.problems + hidden.problems
-    lost = [problem.trace_id for problem in found.problems if problem.is_lost and problem.trace_id]
-
-    def drop(manifest: Manifest) -> list[str]:
-        entries = [entry for entry in map(manifest.get, lost) if entry and damage(store.path(entry.folder))]
-        for entry in entries:
-            _keep(store, entry)
-            manifest.drop(entry)
-        return [entry.trace_id for entry in entries]
-
-    done = commit(store, drop)
-    found.set_aside += done.result
-    tidy(store, done.thinned)
-    if store.has_locks:
-        mend.relist(store)
+def _portions(store: Store) -> Iterator[list[Entry]]:
+    """Of whole runs, in the order of their batches, so that a batch is read few times."""
     with log.held(store) as state:
-        touched = Manifest(store, state).stored_runs(problem.run for problem in found.problems if problem.run)
-    refresh(store, catalog, sorted(touched), DeriveOptions(), reread=False)
+        names = list(dict.fromkeys(Manifest(state).stored_columns("batch").sort_by("batch")["run"].to_pylist()))
+    for start in range(0, len(names), RUNS_AT_ONCE):
+        with log.held(store) as state:
+            runs = by_run(Manifest(state).of_runs(names[start : start + RUNS_AT_ONCE]))
+        yield from in_portions(runs.values())
 
 
-def _keep(store: Store, entry: Entry) -> None:
-    name = f"{mend.SET_ASIDE_FOLDER}/{entry.trace_id}-{entry.gen}"
-    with store.stage() as stage:
-        disk.link_folder(store.path(entry.folder), stage / name)
-        disk.write(stage / name / "entry.json", msgspec.json.encode(entry))
-        store.put_folders(stage, [name])
-
-
-def _in_shell_files(store: Store, catalog: Catalog) -> Iterator[Problem]:
-    try:
-        # A copy, as an open shell may have locked the file.
-        with tempfile.TemporaryDirectory(prefix="tracewh-") as scratch:
-            duckdb.connect(shutil.copy(store.database, scratch), read_only=True).execute("FROM duckdb_views()").close()
-    except duckdb.Error:
-        yield Problem(None, None, f"{store.database.name} is damaged", False)
-    with closing(plain()) as connection:
-        for name in shell_views.empty_files(catalog):
-            try:
-                connection.execute(f"FROM read_parquet({file_list([store.path(name)])})")
-            except duckdb.Error:
-                yield Problem(None, None, f"{name} is missing or damaged", False)
-
-
-def _in_runs(store: Store, catalog: Catalog, entries: list[Entry]) -> Iterator[Problem]:
-    yield from _in_pruned(store, catalog, [entry for entry in entries if entry.is_pruned])
-    final = {entry.run for entry in entries if entry.is_pruned}
-    entries = [entry for entry in entries if not entry.is_pruned]
-    faults = {entry.trace_id: damage(store.path(entry.folder)) for entry in entries}
-    yield from (Problem(e.run, e.trace_id, fault.what, fault.is_lost) for e in entries if (fault := faults[e.trace_id]))
-    whole = [name for name, run in by_run(entries).items() if not any(faults[entry.trace_id] for entry in run)]
-    whole = [name for name in whole if name not in final]
-    if not (sound := [entry for entry in entries if not faults[entry.trace_id]]):
-        return
-    wrong: dict[str, list[str]] = {}
-    with tempfile.TemporaryDirectory(prefix="tracewh-") as scratch, closing(plain()) as connection:
-        bare = [replace(entry, summaries=[], run_summaries=[]) for entry in sound]
-        fresh = batches.summarised(store, catalog, Path(scratch), bare, whole)
-        for relation in catalog.stored_as("gathered", "summary"):
-            expected = _digests(connection, relation, fresh, Path(scratch).joinpath)
-            for key, (entry, digest) in _digests(connection, relation, sound, store.path).items():
-                if key in expected and digest != expected[key][1]:
-                    wrong.setdefault(entry.trace_id, []).append(relation.name)
-    for entry in (entry for entry in sound if entry.trace_id in wrong):
-        what = f"its gathered rows are wrong or missing in {', '.join(wrong[entry.trace_id])}"
-        yield Problem(entry.run, entry.trace_id, what, False)
-
-
-def _in_pruned(store: Store, catalog: Catalog, entries: list[Entry]) -> Iterator[Problem]:
-    """Their rows can only be read, as there is nothing left to compute them from."""
-    with closing(plain()) as connection:
-        for relation in (relation for relation in catalog.relations.values() if relation.is_batched and entries):
-            for entry, digest in _digests(connection, relation, entries, store.path).values():
-                if digest == "damaged":
-                    yield Problem(entry.run, entry.trace_id, f"it was pruned, and its {relation.name} is damaged", True)
-
-
-def _digests(
-    connection: Connection, relation: Relation, entries: list[Entry], locate: Callable[[str], Path]
-) -> dict[str, tuple[Entry, object]]:
-    """Of the rows that each trace or run has in the relation."""
-    holders = [entry for entry in entries if relation.stem in (*entry.summaries, *entry.run_summaries)]
-    cells = ", ".join(map(comparable, relation.stored_columns))
-    by_batch: dict[str, dict[int, int] | None] = {}
-    places = {entry.trace_id: entry.batch_folder if relation.is_batched else entry.folder for entry in holders}
-    for folder in set(places.values()):
-        gen = "_gen" if relation.is_batched else folder.rpartition("-")[2] + "::BIGINT"
-        try:
-            rows = f"read_parquet({file_list([locate(f'{folder}/{file_name(relation)}')])}, hive_partitioning = false)"
-            query = f"SELECT {gen}, sum(hash({cells or 0})) FROM {rows} GROUP BY 1"
-            by_batch[folder] = dict(connection.execute(query).fetchall())
-        except (duckdb.Error, GoneError):
-            by_batch[folder] = None
-    digests = ((entry, by_batch[places[entry.trace_id]]) for entry in holders)
-    return {
-        entry.run if relation.is_run_summary else entry.trace_id: (
-            entry,
-            "damaged" if own is None else own.get(entry.gen),
-        )
-        for entry, own in digests
+def _unlisted(store: Store) -> tuple[dict[str, Problem], list[Problem]]:
+    """The traces that a repair would bring back, and the folders that would still be left over."""
+    strays = relist.strays(store)
+    with log.held(store) as state:
+        entries = relist.put_back(store, Manifest(state), strays)
+    lost = {
+        e.trace_id: Problem(e.run, e.trace_id, "its files are there, but the log does not name them", False)
+        for e in entries
     }
+    others = strays.folders - {folder for entry in entries for folder in entry.folders}
+    return lost, [
+        Problem(None, None, f"{folder} is there, but the log does not name it", True) for folder in sorted(others)
+    ]
+
+
+def _of_trace(entry: Entry, found: Damage) -> Iterator[Problem]:
+    def problem(what: str, is_lost: bool) -> Problem:
+        return Problem(entry.run, entry.trace_id, what, is_lost)
+
+    if found.in_folder:
+        yield problem(found.in_folder, bool(found.facts))
+    if found.stems:
+        names = ", ".join(sorted(set(map(family_of, found.stems))))
+        what = "all its summaries are" if found.stems == set(entry.batch_stems) else f"its {names} is"
+        is_irreplaceable = entry.is_pruned and bool(found.stems - set(entry.remade))
+        yield problem(f"{'it was pruned, and ' * entry.is_pruned}{what} missing or damaged", is_irreplaceable)
+    elif found.lacks_entries:
+        yield problem(f"{entry.batch_folder}/{batches.ENTRIES_FILE} is missing or damaged", False)
+
+
+def _of_summaries(
+    store: Store, catalog: Catalog, entries: list[Entry], damaged: dict[str, Damage], found: Verified
+) -> Iterator[Problem]:
+    """Of the traces that have their events, and whose files match their checksums."""
+    sound = [entry for entry in entries if not entry.is_pruned and entry.trace_id not in damaged]
+    runs = by_run(entries)
+    sizes = folder_sizes(store, (folder for entry in sound for folder in entry.folders))
+    for part, size in _parts_that_fit(sound, sizes, store.room()):
+        if size > store.room():
+            found.not_recomputed += len(part)
+            continue
+        store.make_room(size)
+        whole = [name for name, own in by_run(part).items() if len(own) == len(runs[name])]
+        # Their checksums have just been checked, so a file that is gone was cleared away by another writer.
+        with suppress(GoneError, DamageError), log.held(store):
+            wrong = recompute.wrong_summaries(store, catalog, part, whole)
+            for entry in (entry for entry in part if entry.trace_id in wrong):
+                what = f"its stored rows do not follow from its events in {', '.join(wrong[entry.trace_id])}"
+                yield Problem(entry.run, entry.trace_id, what, False)
+
+
+def _parts_that_fit(entries: list[Entry], sizes: dict[str, int], room: float) -> Iterator[tuple[list[Entry], int]]:
+    """All together, else some runs at a time, else some traces at a time; each with the size of its files."""
+    size = sum(sizes.get(folder, 0) for folder in {folder for entry in entries for folder in entry.folders})
+    if len(entries) > 1 and size > room:
+        runs = list(by_run(entries).values())
+        groups = runs if len(runs) > 1 else [[entry] for entry in entries]
+        for half in (groups[: len(groups) // 2], groups[len(groups) // 2 :]):
+            yield from _parts_that_fit([entry for group in half for entry in group], sizes, room)
+    elif entries:
+        yield entries, size

@@ -27,14 +27,19 @@ _STORED_FROM_A_PROFILE = {
 
 def from_facts(table_name: str, rows: pa.Table) -> tuple[pa.Table, int]:
     """Clean every text that an ingestor yields. Also returns how many cells changed."""
-    names = [field.name for field in rows.schema if field.type == pa.string() or pa.types.is_dictionary(field.type)]
+    names = [field.name for field in rows.schema if _is_text(field.type)]
     return _from_columns(table_name, rows, names)
 
 
 def from_stored_rows(table_name: str, rows: pa.Table) -> pa.Table:
-    """Clean the rows of a gathered table. Its schema and order stay, and so do ids such as `name_id`."""
-    names = [name for name in _STORED_FROM_A_PROFILE.get(table_name, ()) if name in rows.column_names]
+    """Clean the rows of a small table or a summary. Its schema and order stay, and so do ids such as `name_id`."""
+    texts = [field.name for field in rows.schema if _is_text(field.type) and field.name != "run"]
+    names = [name for name in _STORED_FROM_A_PROFILE.get(table_name, texts) if name in rows.column_names]
     return _from_columns(table_name, rows, names)[0]
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.json_()) or pa.types.is_dictionary(kind)
 
 
 def _from_columns(table_name: str, rows: pa.Table, names: Iterable[str]) -> tuple[pa.Table, int]:

@@ -1,0 +1,44 @@
+"""Commit a new batch for traces that are stored already."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tracewh.store.commit import commit
+from tracewh.store.entries import OF_BATCH, Entry, trace_key
+from tracewh.store.interface import Store
+from tracewh.store.manifest import Manifest
+
+
+def adopt(store: Store, stage: Path, old: Sequence[Entry], new: Sequence[Entry], is_urgent: bool = False) -> None:
+    """For those of its traces that have not been changed or removed meanwhile."""
+    before = {entry.trace_id: entry for entry in old}
+
+    def edit(manifest: Manifest) -> None:
+        manifest.load(trace_key(entry.trace_id) for entry in new)
+        for entry in new:
+            if (current := manifest.get(entry.trace_id)) and current.has_files_of(before[entry.trace_id]):
+                manifest.put(replace(current, **{name: getattr(entry, name) for name in OF_BATCH}))
+
+    commit(store, edit, stage, is_urgent=is_urgent)
+
+
+def adopt_whole(store: Store, stage: Path, old: Sequence[Entry], new: Sequence[Entry]) -> set[str]:
+    """Put new entries in the place of old ones, in the runs that have not changed at all. Returns those runs.
+
+    `old` are all the entries of these runs.
+    """
+
+    def edit(manifest: Manifest) -> set[str]:
+        now = manifest.of_runs({entry.run for entry in old})
+        before = {entry.trace_id: entry for entry in old}
+        changed = {entry.run for entry in now if before.pop(entry.trace_id, None) != entry}
+        changed |= {entry.run for entry in before.values()}
+        for entry in (entry for entry in new if entry.run not in changed):
+            manifest.put(entry)
+        return {entry.run for entry in new} - changed
+
+    return commit(store, edit, stage, is_urgent=True).result
