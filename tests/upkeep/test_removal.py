@@ -5,11 +5,9 @@ import json
 import pytest
 from msgspec.structs import replace
 
-import tracewh
 from support import SAMPLES, command, rows, s3, value
 from support.jobs import night, write_kernels
 from support.places import in_a_bucket, on_both
-from support.state import said, summaries
 from tracewh.objects import Objects
 from tracewh.store import commit, log
 from tracewh.store.locating import store_at

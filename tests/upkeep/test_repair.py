@@ -143,7 +143,7 @@ def test_a_change_has_no_causes_if_one_side_has_lost_its_parts(places, tmp_path)
     jobs = {f"n{n}": Job(steps=3, speed=1.2 if n == 6 else 1, noise=0.002, seed=n, time=night(n)) for n in range(7)}
     place = places().fill(of_jobs(tmp_path, **jobs).path)
     place.open().prune(night(6))
-    assert {cause.status for cause in place.open().check("n6").causes if cause.kind == "kernel"} == {"slower"}
+    assert {cause.change for cause in place.open().check("n6").causes if cause.kind == "kernel"} == {"slower"}
     place.harm(file_of(place, "n0", "_parts"), "delete")
     place.open().verify(set_aside=True)
     assert (place.open().check("n6").verdict, place.open().check("n6").causes) == ("regression", [])
