@@ -62,3 +62,14 @@ def test_a_replay_has_the_operators_of_its_capture_as_tracelens_finds_them(tmp_p
     warehouse = ingested(tmp_path, CORPUS / "kineto/vllm-graph-rocm", PAIRS / "vllm-capture", run="vllm")
     query = "SELECT sum(calls), sum(gpu_ns) FROM operator_shapes WHERE name = 'aten::addmm'"
     assert rows(warehouse, query) == [(72, pytest.approx(953_900, abs=100))]
+
+
+@needs_pairs
+def test_a_capture_that_moves_into_its_run_before_a_rename(tmp_path):
+    """Only a run of this size is summarised with the sweep in numpy."""
+    warehouse = ingested(tmp_path, CORPUS / "kineto/sglang-graph-rocm", run="served")
+    warehouse.ingest(PAIRS / "sglang-capture", run="capture")
+    warehouse.label("capture", move_to="served")
+    for number in range(4):
+        warehouse.label("served" if number == 0 else f"name{number - 1}", rename=f"name{number}")
+        assert warehouse.summary(f"name{number}")["wall_ns"] == pytest.approx(10.5e6, rel=0.05)

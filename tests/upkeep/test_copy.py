@@ -111,7 +111,7 @@ def test_a_backup_mends_the_warehouse_and_undoes_no_later_edit(place, backup):
     before = state(place)
     place.harm(f"{relative(warehouse, folder_of(warehouse, 'later'))}/events.parquet", "flip")
     assert backup.open().copy(warehouse).traces == 1
-    assert (state(place), warehouse.verify().problems, rows(warehouse, "FROM mine")) == (before, [], [(2,)])
+    assert (state(place), warehouse.verify().problems, rows(place.open(), "FROM mine")) == (before, [], [(2,)])
 
 
 @on_both
@@ -126,7 +126,7 @@ def test_damage_in_the_copy_is_mended(place, places):
     backup.harm(backup.find("log/*.parquet")[-1], "flip")
     done = warehouse.copy(there)
     assert (state(backup), there.verify().problems) == (state(place), [])
-    assert len([line for line in done.changes if "is mended" in line]) == 4
+    assert [name for name in ("n0", "n1", "n2", "n3") if not any(f"run {name}" in line for line in done.changes)] == []
 
 
 def test_a_lost_summary_comes_back_from_a_backup(place, places):
@@ -207,7 +207,7 @@ def test_views_and_rules_follow(place, backup):
     place.delete("queries/team/mine.sql")
     (line,) = warehouse.copy(backup.location).changes
     assert (line.split()[:2], backup.find("queries/*")) == (["removed", "queries/team/mine.sql;"], [])
-    assert [backup.read(name) for name in backup.find("set_aside/*")] == [b"SELECT 2"]
+    assert sorted(backup.read(name) for name in backup.find("set_aside/*.sql")) == [b"SELECT 1", b"SELECT 2"]
 
 
 def test_a_merge_leaves_the_targets_rules_alone(place, places, tmp_path):
@@ -224,3 +224,60 @@ def test_a_merge_leaves_the_targets_rules_alone(place, places, tmp_path):
         done = place.open().copy(team.location)
         assert len([line for line in done.changes if line.startswith("kept")]) == 2
     assert (rows(team.open(), "FROM twice, added"), team.find("*.toml")) == ([("team", 1)], [])
+
+
+def test_a_merge_leaves_the_targets_run_as_it_is(places, tmp_path):
+    ranks = sorted(write_job(tmp_path / "job", Job(steps=3, ranks=3)).iterdir())
+    team, laptop = places(), places()
+    team.open().ingest(ranks, run="nightly", time="2024-05-06", jobs=1)
+    team.write("kernel_classes.toml", RULES.format("teams").encode())
+    team.open().refresh()
+    before = state(team)
+    for number in (0, 1):
+        laptop.open().ingest(ranks[number], run=f"mine{number}", step_pattern="forward", jobs=1)
+    laptop.write("kernel_classes.toml", RULES.format("mine").encode())
+    laptop.open().copy(team.location)
+    assert (state(team), b"teams" in team.read("kernel_classes.toml")) == (before, True)
+
+
+@pytest.mark.parametrize("is_pruned", [False, True])
+def test_a_restore_keeps_later_step_options(place, backup, is_pruned):
+    warehouse = place.open()
+    warehouse.refresh(run="n1", step_pattern="forward")
+    before = summaries(warehouse)
+    if is_pruned:
+        warehouse.prune(night(2))
+    else:
+        place.harm(f"{relative(warehouse, folder_of(warehouse, 'n1'))}/events.parquet", "flip")
+        place.delete(*place.find("batches/*/entries.json.gz"))
+    backup.open().copy(warehouse)
+    assert (summaries(warehouse), warehouse.verify().problems) == (before, [])
+
+
+def test_the_step_options_of_a_pruned_run_reach_the_backups_events(place, backup):
+    place.open().refresh(run="n1", step_pattern="forward")
+    place.open().prune(night(2))
+    place.open().copy(backup.location)
+    assert (summaries(backup.open()), place.open().copy(backup.location).changes) == (summaries(place.open()), [])
+
+
+def test_a_rank_that_was_captured_again_is_not_in_its_run_twice(place, backup, places, tmp_path):
+    warehouse, older = place.open(), places()
+    warehouse.copy(older.location)
+    old = value(warehouse, "SELECT trace_id FROM traces WHERE rank = 1")
+    warehouse.remove(old)
+    warehouse.ingest(write_job(tmp_path / "again", Job(steps=3, ranks=2, seed=9, noise=0.1)) / "rank1.json", run="n1")
+    for source, target in ((place, backup), (older, place)):
+        source.open().copy(target.location)
+        found = rows(target.open(), "SELECT run, traces FROM runs WHERE run LIKE 'n1%' ORDER BY run")
+        assert found == [("n1", 2), (f"n1-{old[:6]}", 1)]
+        assert source.open().copy(target.location).changes == []
+
+
+def test_a_pruned_run_of_which_nothing_is_left_is_not_copied(place, places):
+    warehouse, target = place.open(), places().open()
+    warehouse.prune(night(1))
+    place.delete(*place.find(f"{relative(warehouse, batch_of(warehouse, 'n0'))}/*"))
+    with pytest.raises(tracewh.TracewhError, match="of run n0, which was pruned and has lost its summaries"):
+        warehouse.copy(target)
+    assert (target.run_names(), target.verify().problems) == ({"n1", "n2", "n3"}, [])

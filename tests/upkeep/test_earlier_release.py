@@ -1,8 +1,11 @@
 """A warehouse that version 0.1 wrote and pruned. Its batches have no checksums, and do not know what was pruned."""
 
 import json
+import os
 import tarfile
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import tracewh
@@ -39,13 +42,12 @@ def test_it_is_read_without_a_right_to_write(old, monkeypatch):
 
 
 @on_both
-def test_refresh_removes_its_secrets_also_from_pruned_runs_and_from_a_backup(old, places):
+def test_its_secrets_are_not_copied_and_refresh_removes_them_from_pruned_runs_too(old, places):
     backup = places()
     old.open().copy(backup.location)
-    assert old.holders_of(SECRET) and backup.holders_of(SECRET)
+    assert (bool(old.holders_of(SECRET)), backup.holders_of(SECRET), rows_of(backup.open())) == (True, [], RECORDED)
     old.open().refresh()
-    old.open().copy(backup.location)
-    assert (old.holders_of(SECRET), backup.holders_of(SECRET), rows_of(backup.open())) == ([], [], RECORDED)
+    assert (old.holders_of(SECRET), rows_of(old.open())) == ([], RECORDED)
 
 
 @on_both
@@ -63,3 +65,26 @@ def test_a_torn_summary_costs_only_itself(old):
     with pytest.raises(tracewh.TracewhError, match="tracewh verify"):
         rows_of(old.open())
     assert (len(old.open().verify(set_aside=True).lost), rows_of(old.open())) == (3, RECORDED)
+
+
+def test_findings_that_it_emptied_are_unknown_and_never_replace_a_backups(old, places, tmp_path):
+    backup = places().fill(tmp_path / "kept.wh")
+    for name in old.find("batches/*/time_ledger-*") + old.find("batches/*/findings-*"):
+        pq.write_table(pq.read_table(pa.BufferReader(old.read(name))).slice(0, 0), old.folder / name)
+    old.open().refresh()
+    assert len(rows(old.open(), "FROM caveats WHERE code = 'summary_lost'")) == 3
+    old.open().copy(backup.location)
+    backup.open().copy(old.location)
+    assert (rows_of(old.open()), rows_of(backup.open())) == (RECORDED, RECORDED)
+
+
+def test_a_restore_undoes_none_of_its_renames(old, places, tmp_path):
+    backup = places().fill(tmp_path / "kept.wh")
+    for name in backup.find("log/*"):
+        backup.delete(name)
+    backup.open().verify(set_aside=True)  # which leaves it as it was before the rename
+    os.utime(old.folder / "tracewh.json", (0, 0))
+    backup.open().copy(old.location)
+    assert rows_of(old.open()) == RECORDED
+    old.open().copy(backup.location)
+    assert rows_of(backup.open()) == RECORDED

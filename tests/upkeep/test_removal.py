@@ -5,7 +5,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from support import SAMPLES, command, rows, s3, value
+from support import SAMPLES, command, rows, s3
 from support.jobs import night, write_kernels
 from support.places import in_a_bucket, on_both
 from tracewh.objects import Objects
@@ -124,14 +124,10 @@ def test_a_site_drops_the_page_of_a_removed_run_that_its_note_does_not_know(plac
     assert ([*site.glob("runs/*n0-*")], mine.exists(), len([*site.glob("runs/n?-*")])) == ([], True, 3)
 
 
-@on_both
-def test_a_trace_that_moves_in_before_a_rename(places, tmp_path):
-    """The trace that holds the run's summaries stays where it is, while the others are summarised again."""
-    warehouse = places().open()
-    for number in range(1, 5):
-        warehouse.ingest(write_kernels(tmp_path / f"{number}.json", number), jobs=1)
-    for number in range(2, 5):
-        warehouse.label(str(number), move_to="1")
-    warehouse.label("1", rename="all")
-    assert warehouse.summary("all")["kernels"][0]["total_ns"] == 10_000
-    assert (value(warehouse, "SELECT count(*) FROM stale_traces"), warehouse.verify().problems) == (0, [])
+def test_a_removed_traces_kernels_leave_its_runs_summaries(places, tmp_path):
+    place = places()
+    files = [write_kernels(tmp_path / f"{n}.json", n, name=f"kernel_{n}_only") for n in (1, 2, 3)]
+    added = place.open().ingest(files, run="all", jobs=1).added
+    place.open().ingest(write_kernels(tmp_path / "other.json", 9), jobs=1)
+    place.open().remove(min(one.trace_id for one in added))
+    assert sorted(bool(place.holders_of(f"kernel_{n}_only")) for n in (1, 2, 3)) == [False, True, True]

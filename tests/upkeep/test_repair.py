@@ -149,10 +149,12 @@ def test_a_change_has_no_causes_if_one_side_has_lost_its_parts(places, tmp_path)
     assert (place.open().check("n6").verdict, place.open().check("n6").causes) == ("regression", [])
 
 
-def test_a_summary_that_follows_from_the_others_is_not_lost(place):
+def test_a_summary_that_follows_from_the_others_is_not_lost(place, monkeypatch):
+    monkeypatch.setattr("tracewh.store.summary_plan.MANY_EVENTS", 0)  # as for a large run
     warehouse, before = place.open(), summaries(place.open())
     warehouse.prune(night(3))
     place.harm(file_of(place, "n0", "_run_values"), "flip")
+    place.harm(file_of(place, "n0", "_split"), "flip")
     assert (warehouse.verify(set_aside=True).lost, summaries(warehouse)) == ([], before)
 
 
@@ -318,3 +320,11 @@ def test_a_lost_mark_is_named(nights, tmp_path):
     for act in (lambda: place.open().verify(), lambda: place.open().ingest(tmp_path)):
         with pytest.raises(tracewh.TracewhError, match=r'restore it, or write \{"format":2\}'):
             act()
+
+
+def test_refresh_leaves_the_findings_of_a_run_with_a_damaged_rank(place):
+    warehouse, before = place.open(), summaries(place.open())
+    place.harm(f"{relative(warehouse, folder_of(warehouse, 'n1'))}/events.parquet", "flip")
+    with pytest.raises(tracewh.TracewhError, match="run n1 is damaged"):
+        warehouse.refresh()
+    assert summaries(warehouse) == before

@@ -196,8 +196,8 @@ class World:
             theirs, ours = (self._run(self.models[side], job) for side in (source, target))
             run = self._copied(theirs, ours, source is self.main)
             members = [{(key, trace.is_cut_off) for key, trace in one.items()} for one in (run, theirs, ours)]
-            has_summaries = any(same == members[0] and not all(t.has_events for t in one.values())
-                for same, one in zip(members[1:], (theirs, ours)))  # fmt: skip
+            is_pruned = [not all(trace.has_events for trace in one.values()) for one in (theirs, ours)]
+            has_summaries = members[0] == members[2] if is_pruned[1] else is_pruned[0] and members[0] == members[1]
             if has_summaries or all(trace.has_events for trace in run.values()):
                 model |= run
             else:
@@ -262,7 +262,9 @@ WEIGHTS = {
 
 @on_both
 @pytest.mark.parametrize("seed", range(int(os.environ.get("TRACEWH_SEQUENCES", 2))))
-def test_nothing_that_was_still_there_is_lost(places, tmp_path, seed, request):
+def test_nothing_that_was_still_there_is_lost(places, tmp_path, seed, request, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr("tracewh.store.summary_plan.MANY_EVENTS", 0)  # as for large runs
     world = World(places, tmp_path, f"{seed} {request.node.callspec.params['places']}")
     for _ in range(STEPS):
         (step,) = world.chance.choices(list(WEIGHTS), WEIGHTS.values()) if world.model else [World.ingest_job]

@@ -356,16 +356,17 @@ class Warehouse:
         """
         from tracewh.upkeep import copy
 
-        other = target._store if isinstance(target, Warehouse) else store_at(target)
+        # Each afresh, as an open one may not have seen the latest edit of the user's own files in a bucket.
+        own, other = store_at(self.location), store_at(target.location if isinstance(target, Warehouse) else target)
         if other.root.resolve() == self.path.resolve():
             raise UsageError(f"{self.location} cannot be copied into itself")
         with self._errors():
-            source, catalog = opening.for_reading(self._store)
+            source, catalog = opening.for_reading(own)
             runs = _selected(source, catalog, None, where)
             layout.create(other)
             opening.for_writing(other, renews_views=False)
-            done = copy.prepare(source, self._store, other)
-            return copy.copy(source, other, opening.for_writing(other), runs, done)
+            done, is_copy = copy.prepare(source, own, other)
+            return copy.copy(source, other, opening.for_writing(other), runs, done, is_copy)
 
     def refresh(
         self,

@@ -178,9 +178,9 @@ def verify(
 
     found = tracewh.open(warehouse).verify(set_aside=set_aside)
     if found.problems or format != Format.table:
-        print_rows(
-            Rows(("run", "trace_id", "problem"), [(p.run, p.trace_id, p.problem) for p in found.problems]), format
-        )
+        blank = "" if format == Format.table else None
+        cells = [(p.run or blank, p.trace_id or blank, p.problem) for p in found.problems]
+        print_rows(Rows(("run", "trace_id", "problem"), cells), format)
     if found.not_recomputed:
         what = count_of(found.not_recomputed, "trace")
         say(f"{what} too large for TRACEWH_CACHE_GB: checked against checksums, but summaries not computed again")
@@ -192,6 +192,8 @@ def verify(
         is_lost = any(problem.is_lost for problem in found.problems)
         advice = "`tracewh verify --set-aside` keeps the others usable" if is_lost else "`tracewh refresh` mends that"
         say(f"{count_of(len(found.problems), 'problem')} in {count_of(found.traces, 'trace')}; {advice}")
+        if any(problem.is_lost and problem.run for problem in found.problems):
+            say("first try `tracewh copy BACKUP WAREHOUSE` or `tracewh refresh --reread`, which lose nothing")
         raise typer.Exit(1)
 
 
@@ -203,4 +205,4 @@ def _say_repaired(found: Verified) -> None:
     if found.remaining:
         raise typer.Exit(1)
     moved = f"{count_of(len(found.set_aside), 'damaged trace')} moved to set_aside/; " if found.set_aside else ""
-    say(f"{moved}the rest is whole" if found.lost else "all is mended, and nothing was lost")
+    say(f"{moved}whatever is still in use is whole" if found.lost else "all is mended, and nothing was lost")

@@ -39,10 +39,11 @@ def description(facts: Record) -> list[str]:
     absent = (
         "its device work is not understood" if _has_caveat(facts, "unknown_device_work") else "no GPU work recorded"
     )
-    ranks = count_of(facts["ranks"], "rank") if facts["ranks"] > 1 else ""
+    whole, present = facts["ranks"] or 1, facts["ranks_present"] or 1  # unknown if a pruned run has lost them
+    ranks = count_of(whole, "rank") if whole > 1 else ""
     parts = [
         facts["hardware"] or (absent if is_host_only else "GPU not named"),
-        f"{facts['ranks_present']:,} of {ranks}" if facts["ranks_present"] < facts["ranks"] else ranks,
+        f"{present:,} of {ranks}" if present < whole else ranks,
         f"{count_of(facts['traces'], 'trace')} ({', '.join(facts['formats'])})",
         when,
         label_text(facts["labels"]),

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+import pyarrow.compute as pc
+
 from tracewh.errors import DamageError
 from tracewh.store import batches, checkpoints, log, log_files, seen, sweep
 from tracewh.store.adopting import adopt
@@ -60,11 +62,17 @@ def _removals(store: Store, state: log.State) -> list[log.Span]:
 def _batches_with_dead_rows(store: Store) -> list[int]:
     """A trace that moves to another batch leaves its rows behind, so any batch may have some of a removed one."""
     with log.held(store) as state:
-        live = Manifest(state).stored_columns("gen", "batch")
+        live = Manifest(state).stored_columns("gen", "batch", "run_summaries")
     generations = set(live["gen"].to_pylist())
+    holding = live.filter(pc.not_equal(live["run_summaries"], " "))
+    holders = set(zip(holding["gen"].to_pylist(), holding["batch"].to_pylist()))
+
+    def is_dead(entry: Entry) -> bool:
+        """A run's earlier summaries may tell of a trace that it has lost since."""
+        return entry.gen not in generations or (bool(entry.run_summaries) and (entry.gen, entry.batch) not in holders)
 
     def has_dead_rows(entries: list[Entry] | None) -> bool:
-        return entries is None or any(entry.gen not in generations for entry in entries)
+        return entries is None or any(map(is_dead, entries))
 
     in_use = set(live["batch"].to_pylist()) - {NO_BATCH}
     return [batch for batch in sorted(in_use) if has_dead_rows(batches.entries_in(store, batch))]

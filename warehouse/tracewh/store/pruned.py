@@ -94,7 +94,8 @@ def carried_forward(store: Store, catalog: Catalog, stage: Path, entries: Sequen
     """A batch that has their rows under today's definitions too: a new column is NULL, and a new summary is empty."""
     new, moves = [], []
     cast: dict[str, Relation] = {}
-    for run in by_run(entries).values():
+    for stored in by_run(entries).values():
+        run = [replace(e, run_summaries=[]) for e in stored] if _was_emptied(store, stored) else stored
         holder = holder_of(run)
         lost = _lost(catalog, holder)
         for old in (entry for entry in run if entry.is_pruned):
@@ -118,6 +119,24 @@ def _carried(store: Store, old: Entry, catalog: Catalog, of_runs: list[Relation]
 
     own, of_run = listed(old.summaries, catalog.of_traces()), listed(old.run_summaries, of_runs)
     return replace(old, summaries=own, run_summaries=of_run, remade=[r.stem for r in lacking]), moves
+
+
+def _was_emptied(store: Store, run: Sequence[Entry]) -> bool:
+    """Version 0.1 computed a pruned run's summaries from no events when its traces changed: GPU time, and no ledger."""
+
+    def has_rows(entry: Entry, family: str) -> bool:
+        files = (entry.file_of(stem) for stem in originals(entry) if family_of(stem) == family)
+        return any(entry.gen in _generations_in(file) for file in checked.for_queries(store, list(files)))
+
+    holder = holder_of(run)
+    if "time_ledger" not in map(family_of, originals(holder)):
+        return False
+    return not has_rows(holder, "time_ledger") and any(has_rows(entry, "gpu_time") for entry in run if entry.is_pruned)
+
+
+@functools.lru_cache(maxsize=64)
+def _generations_in(file: Path) -> set[int]:
+    return set(pq.read_table(file, columns=["_gen"])["_gen"].unique().to_pylist())
 
 
 def _name_today(store: Store, entry: Entry, stem: str, catalog: Catalog) -> str:

@@ -7,6 +7,7 @@ log and a batch, the later word on each can win.
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -14,6 +15,9 @@ from tracewh.store.entries import Entry
 
 INGEST = ""
 """In `Entry.edited`: the time of all that has not been changed since the trace was ingested."""
+WORDS = {"run": ("run", "of_job"), "time": ("time", "time_source"), "options": ("options",)}
+"""With the fields of an entry that hold each. A label is a word of its own."""
+Wins = Callable[[Entry, Entry, str], bool]
 FIELDS = ("run", "labels", "time", "time_source", "of_job", "edited")
 
 
@@ -35,29 +39,42 @@ def when(entry: Entry, key: str) -> int:
     return entry.edited.get(key, -1 if is_unsaid else entry.edited.get(INGEST, 0))
 
 
-def overrules(entry: Entry, other: Entry, key: str) -> bool:
-    """Whether the entry's word on this is at least as late as the other's."""
-    return when(entry, key) >= when(other, key)
+def is_later(new: Entry, old: Entry, key: str) -> bool:
+    return when(new, key) > when(old, key)
 
 
-def merged(entry: Entry, other: Entry) -> Entry:
-    """The entry, with the other's run, time and labels where those were said later. Options go with the files."""
-    keys = {*_words(entry), *_words(other), *other.edited} - {INGEST, "options"}
-    later = [key for key in sorted(keys) if not overrules(entry, other, key)]
-    labels = dict(entry.labels)
-    for key in later:
-        if key == "run":
-            entry = replace(entry, run=other.run, of_job=other.of_job)
-        elif key == "time":
-            entry = replace(entry, time=other.time, time_source=other.time_source)
-        elif (name := key.removeprefix("label ")) in other.labels:
-            labels[name] = other.labels[name]
+def wins_in_copy(theirs: Entry, ours: Entry, key: str) -> bool:
+    """Whether a source's word counts in its copy: unless the copy was itself edited later."""
+    if key.startswith("label ") and when(theirs, key) < 0:
+        return False
+    return not theirs.edited or key not in ours.edited or when(theirs, key) >= when(ours, key)
+
+
+def wins_elsewhere(theirs: Entry, ours: Entry, key: str) -> bool:
+    """In any other warehouse, only a later edit of what one ingest made counts, or a label that is new there."""
+    is_of_one_ingest = theirs.edited.get(INGEST) == ours.edited.get(INGEST)
+    return is_later(theirs, ours, key) and (is_of_one_ingest or (key.startswith("label ") and when(ours, key) < 0))
+
+
+def merged(ours: Entry, theirs: Entry, wins: Wins = is_later) -> Entry:
+    """Our entry, with their run, time, labels and options where those win."""
+    before, after = _words(ours), _words(theirs)
+    keys = {*before, *after, *theirs.edited} - {INGEST}
+    differing = (key for key in sorted(keys) if before.get(key) != after.get(key) or key in theirs.edited)
+    taken = [key for key in differing if wins(theirs, ours, key)]
+    entry, labels = ours, dict(ours.labels)
+    for key in taken:
+        if key in WORDS:
+            entry = replace(entry, **{name: getattr(theirs, name) for name in WORDS[key]})
+        elif (name := key.removeprefix("label ")) in theirs.labels:
+            labels[name] = theirs.labels[name]
         else:
             labels.pop(name, None)
-    return replace(entry, labels=labels, edited=entry.edited | {key: when(other, key) for key in later})
+    return replace(entry, labels=labels, edited=ours.edited | {key: when(theirs, key) for key in taken})
 
 
 def with_words_of(entry: Entry, other: Entry) -> Entry:
+    """But for the options, which say how its files were derived."""
     return replace(entry, **{name: getattr(other, name) for name in FIELDS})
 
 

@@ -109,7 +109,7 @@ class _Computing:
             self._workspace.with_room(connection, partial(_write_in_batch, self._task, connection, relations[name]))
 
     def _fill(self, relation: Relation, connection: db.Connection) -> None:
-        is_summed = relation.name in SUMMING and not self._plan.is_small
+        is_summed = relation.name in SUMMING.keys() & self._wanted and not self._plan.is_small
         with summed_moments(connection, SUMMING[relation.name]) if is_summed else nullcontext():
             self._workspace.fill(connection, relation)
 

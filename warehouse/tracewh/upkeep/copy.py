@@ -5,7 +5,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -34,17 +35,19 @@ from tracewh.upkeep.refresh import Renewal
 TRIES = 8
 
 
-def prepare(source: Store, with_own_files: Store, target: Store) -> Copied:
+def prepare(source: Store, with_own_files: Store, target: Store) -> tuple[Copied, bool]:
     """What must be right before the target's catalog is loaded: its log, and the user's own files.
 
-    A read-only source of an older format is read from a migrated copy, which lacks those files.
+    A read-only source of an older format is read from a migrated copy, which lacks those files. Also returns whether
+    the target is a copy of the source.
     """
     mended = mend.mend_log(target)
     changes = [f"mended   {line}" for line in mended.actions] + [f"lost     {line}" for line in mended.losses]
-    return Copied(changes=changes + copy_own_files(with_own_files, target, is_copy_of(source, target)))
+    is_copy = is_copy_of(source, with_own_files, target)
+    return Copied(changes=changes + copy_own_files(with_own_files, target, is_copy)), is_copy
 
 
-def copy(source: Store, target: Store, catalog: Catalog, runs: Sequence[str], done: Copied) -> Copied:
+def copy(source: Store, target: Store, catalog: Catalog, runs: Sequence[str], done: Copied, is_copy: bool) -> Copied:
     """The catalog is the target's."""
     if faults := shell_views.faults(target, catalog):
         shell_views.install(target, catalog)
@@ -55,7 +58,7 @@ def copy(source: Store, target: Store, catalog: Catalog, runs: Sequence[str], do
             try:
                 with target.stage() as stage:
                     portion = _Portion(source, target, Workshop(stage, catalog, KernelRules.load(target.root)))
-                    portion.copy(waiting)
+                    portion.copy(waiting, is_copy)
                 break
             except GoneError:  # another writer has changed one side
                 if not tries_left:
@@ -83,9 +86,9 @@ class _Portion:
     staged: dict[str, Entry] = field(default_factory=dict)
     """By trace whose folder is in the stage: the source's entry, with the generation of that folder."""
 
-    def copy(self, waiting: Collection[str]) -> None:
+    def copy(self, waiting: Collection[str], is_copy: bool) -> None:
         with log.held(self.source) as theirs, log.held(self.target) as ours:
-            self._look(Sides(self.source, Manifest(theirs), self.target, Manifest(ours)), waiting)
+            self._look(Sides(self.source, Manifest(theirs), self.target, Manifest(ours), is_copy), waiting)
             self._plan = self._staged_plan()
             self._set_aside_what_is_given_up()
             self._commit(self._batched())
@@ -93,15 +96,32 @@ class _Portion:
     def finish(self, done: Copied) -> None:
         """Compute what was not copied, and say what was."""
         copy_report.add(done, self._pairs, self._plan, self._theirs, self._ours, self._unfit)
-        done.already_there += sum(map(len, self._theirs.runs.values())) - len(self._pairs)
-        catalog, entries = self.workshop.catalog, self._plan.entries.values()
-        kept = (e for e in entries if e.trace_id not in self._plan.taken and e.trace_id not in self._plan.rewritten)
-        if mendable := sorted({e.run for e in kept if self._ours.has_events(e) and self._ours.damage_of(e)}):
-            Renewal(self.target, catalog, DeriveOptions()).renew(mendable)
-            done.changes += [f"mended   run {name}, from its own events" for name in mendable]
+        done.already_there += len(self._theirs.entries) - len(self._pairs)
+        self._renew_what_is_kept(done)
+        catalog = self.workshop.catalog
         with if_possible():
-            catch_up(self.target, catalog, list(by_run(entries)), catalog.of_runs())
+            catch_up(self.target, catalog, list(by_run(self._plan.entries.values())), catalog.of_runs())
         tidy(self.target)
+
+    def _renew_what_is_kept(self, done: Copied) -> None:
+        """From the target's own files: to mend them, for the source's step options, or to remove secrets."""
+        plan, due = self._plan, defaultdict(set)
+        ids = {pair.source.trace_id for pair in self._pairs}
+        for entry in (entry for entry in plan.entries.values() if entry.trace_id in ids):
+            is_kept = entry.trace_id not in plan.taken and self._ours.has_events(entry)
+            if is_kept and (options := plan.options.get(entry.trace_id)):
+                due[DeriveOptions(options.step_pattern or "", options.steps or "auto")].add(entry.run)
+                done.changes.append(f"updated  run {entry.run}: its steps are found as in the source")
+            elif is_kept and self._ours.damage_of(entry):
+                due[DeriveOptions()].add(entry.run)
+                done.changes.append(f"mended   run {entry.run}, from its own events")
+            elif pruned_upkeep.may_hold_secrets(entry):
+                due[DeriveOptions()].add(entry.run)
+        done.changes = list(dict.fromkeys(done.changes))
+        with_secrets = {entry.trace_id for entry in plan.entries.values() if pruned_upkeep.may_hold_secrets(entry)}
+        for options, runs in due.items():
+            Renewal(self.target, self.workshop.catalog, options).renew(sorted(runs), with_secrets)
+            self.has_replaced = True
 
     def _look(self, sides: Sides, waiting: Collection[str]) -> None:
         first = [name for name, _ in zip(waiting, range(COMPUTED_AT_ONCE))]
@@ -125,11 +145,11 @@ class _Portion:
             )
             if plan.unfit:
                 self._unfit |= plan.unfit
-            elif all(self._stage([entry for entry in plan.taken.values() if entry.trace_id not in self.staged])):
+            elif all(self._stage([e for e in plan.taken.values() if e.trace_id not in self.staged], plan.options)):
                 return plan
 
-    def _stage(self, entries: Sequence[Entry]) -> list[bool]:
-        """Whether each has sound facts."""
+    def _stage(self, entries: Sequence[Entry], options: Mapping[str, DeriveOptions]) -> list[bool]:
+        """Whether each has sound facts. It is derived again if its other files are unfit to be stored."""
         copies = [replace(entry, gen=new_id()) for entry in entries]  # no old commit has it as garbage
         found = at_once(lambda pair: self._stage_folder(*pair), list(zip(entries, copies)))
         # Only the source can tell whether a file that was not there has just been removed or pruned.
@@ -139,10 +159,11 @@ class _Portion:
                 raise GoneError(f"trace {entry.trace_id} of run {entry.run} was changed while it was copied")
             if own.facts:
                 self._theirs.damage[entry.trace_id] = confirmed[entry.trace_id]
+            elif own or entry.trace_id in options or pruned_upkeep.may_hold_secrets(entry):
+                wanted = replace(new, options=options.get(entry.trace_id, entry.options))
+                self.staged[entry.trace_id] = self.workshop.again(wanted, self.workshop.stage / new.folder).entry
             else:
-                self.staged[entry.trace_id] = (
-                    self.workshop.again(new, self.workshop.stage / new.folder).entry if own else new
-                )
+                self.staged[entry.trace_id] = new
         return [not own.facts for own in found]
 
     def _stage_folder(self, entry: Entry, new: Entry) -> damage.Damage:
@@ -156,13 +177,16 @@ class _Portion:
     def _set_aside_what_is_given_up(self) -> None:
         """Files of the target that the source has no sound equal of."""
         plan, ours = self._plan, self._ours
-        stored = [entry for run in ours.runs.values() for entry in run]
         replaced = {trace_id for entry in plan.entries.values() for trace_id in entry.replaces}
-        for entry in stored:
+        for entry in ours.entries:
             new = plan.entries.get(entry.trace_id)
-            if (not new and entry.trace_id not in replaced) or (new and new.is_pruned and not entry.is_pruned):
+            if new and new.is_pruned and entry.is_pruned:
+                is_given_up = new.options != entry.options
+            else:
+                is_given_up = new.is_pruned if new else entry.trace_id not in replaced
+            if is_given_up:
                 set_aside.keep_trace(self.target, entry, ours.runs[entry.run], ours.damage)
-        lacking = (e for e in stored if e.trace_id in plan.rewritten and plan.entries[e.trace_id].lost)
+        lacking = (e for e in ours.entries if e.trace_id in plan.rewritten and plan.entries[e.trace_id].lost)
         files = {e.file_of(stem) for e in lacking for stem in pruned_upkeep.damaged_originals(e, ours.damage)}
         set_aside.keep_batch_files(self.target, files)
 
@@ -180,7 +204,8 @@ class _Portion:
     def _with_trusted_rows(self, entry: Entry, old: Entry) -> Entry:
         """Rows that cannot be checked, or may not be this trace's or run's any more, are computed again."""
         staged = self.staged[entry.trace_id]
-        entry = replace(entry, **{name: getattr(staged, name) for name in ("gen", "tables", "versions", "rules")})
+        of_files = ("gen", "tables", "versions", "rules", "options")
+        entry = replace(entry, **{name: getattr(staged, name) for name in of_files})
         if not staged.summaries or not old.has_checksums or self._theirs.damage_of(old).stems:
             return entry.without_summaries()
         return entry if old.run_summaries and self._is_taken_whole(old.run) else replace(entry, run_summaries=[])
@@ -199,7 +224,7 @@ class _Portion:
         )
 
     def _commit(self, entries: dict[str, Entry]) -> None:
-        stored = {entry.trace_id: entry for run in self._ours.runs.values() for entry in run}
+        stored = {entry.trace_id: entry for entry in self._ours.entries}
         names = {*self._ours.runs, *by_run(entries.values())}
 
         def edit(manifest: Manifest) -> None:

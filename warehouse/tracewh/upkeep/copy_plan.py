@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tracewh.catalog import Catalog
 from tracewh.catalog.model import OWN_TOPIC, family_of
+from tracewh.derive.options import DeriveOptions
 from tracewh.store import pruned, said
 from tracewh.store.batches import Move
 from tracewh.store.entries import Entry, by_run, holder_of, is_pruned, members_of, new_id
@@ -24,14 +26,22 @@ class Side:
     """Those that the copy touches, whole."""
     damage: dict[str, Damage]
 
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for run in self.runs.values() for entry in run]
+
     def damage_of(self, entry: Entry) -> Damage:
         return self.damage.get(entry.trace_id, Damage())
 
     def has_events(self, entry: Entry | None) -> bool:
         return entry is not None and not entry.is_pruned and not self.damage_of(entry).facts
 
-    def run_with(self, trace_ids: set[str]) -> list[Entry] | None:
-        return next((run for run in self.runs.values() if {entry.trace_id for entry in run} == trace_ids), None)
+    def originals(self, entry: Entry) -> list[str]:
+        """Of a pruned trace: those that are sound."""
+        return pruned.originals(entry, self.damage_of(entry).stems) if entry.is_pruned else []
+
+    def runs_with_any(self, trace_ids: set[str]) -> list[list[Entry]]:
+        return [run for run in self.runs.values() if any(entry.trace_id in trace_ids for entry in run)]
 
 
 @dataclass
@@ -40,124 +50,49 @@ class Plan:
     """All of the target's runs that are touched, as they will be."""
     taken: dict[str, Entry] = field(default_factory=dict)
     """The source's entries of the traces whose folders are copied."""
+    options: dict[str, DeriveOptions] = field(default_factory=dict)
+    """By trace with events: the options that count, where its files were derived with others."""
     rewritten: dict[str, list[Move]] = field(default_factory=dict)
     """By pruned trace that needs a new batch: its rows."""
     unfit: set[str] = field(default_factory=set)
     """The source's runs that would change which traces a pruned run has."""
 
 
+class Rows(NamedTuple):
+    """What a pruned trace will have."""
+
+    own: list[Move]
+    of_run: list[Move]
+
+    @property
+    def moves(self) -> list[Move]:
+        return [*self.own, *self.of_run]
+
+
 def planned(catalog: Catalog, rules: str, pairs: Sequence[Pair], source: Side, target: Side) -> Plan:
     """`rules` is the digest of the target's kernel rules."""
-    pairs = [p for p in pairs if p.stored or p.source.is_pruned or source.has_events(p.source)]
-    stored = [entry for run in target.runs.values() for entry in run]
-    words = placed(pairs, stored)
+    pairs = [p for p in pairs if p.stored or source.has_events(p.source) or source.originals(p.source)]
+    words = placed(pairs, target.entries)
     superseded = {entry.trace_id for pair in pairs for entry in pair.superseded}
-    plan = Plan({e.trace_id: words.get(e.trace_id, e) for e in stored if e.trace_id not in superseded})
+    plan = Plan({e.trace_id: words.get(e.trace_id, e) for e in target.entries if e.trace_id not in superseded})
     for pair in pairs:
-        trace_id, is_taken = pair.source.trace_id, _is_taken(pair, rules, source, target)
-        files = pair.source if is_taken or not pair.stored else pair.stored
-        entry = said.with_words_of(files, words[trace_id])
-        plan.entries[trace_id] = _with_options_said_as_in(entry, files)
-        if is_taken and not files.is_pruned:
+        trace_id, wanted = pair.source.trace_id, words[pair.source.trace_id].options
+        files = pair.stored if pair.stored and not _is_taken(pair, wanted, rules, source, target) else pair.source
+        plan.entries[trace_id] = said.with_words_of(files, words[trace_id])
+        if files is pair.source and not files.is_pruned:
             plan.taken[trace_id] = files
-    by_id = {pair.source.trace_id: pair for pair in pairs}
+        if files.options != wanted and not files.is_pruned:
+            plan.options[trace_id] = wanted
     for run in filter(is_pruned, by_run(plan.entries.values()).values()):
-        if not _plan_pruned(catalog, plan, run, by_id, source, target):
-            # All that feed this run, or take from the runs that it comes from.
-            ids = {entry.trace_id for entry in run}
-            near = ids | {
-                e.trace_id for own in target.runs.values() if any(e.trace_id in ids for e in own) for e in own
+        ids = {entry.trace_id for entry in run}
+        if _has_summaries(ids, source, target):
+            _plan_pruned(catalog, plan, run, source, target)
+        else:
+            near = ids | {entry.trace_id for own in target.runs_with_any(ids) for entry in own}
+            plan.unfit |= {
+                pair.source.run for pair in pairs if _touches(pair, near, {run[0].run, *_runs_of(near, target)}, words)
             }
-            touched = (p for p in pairs if near & {p.source.trace_id, *(e.trace_id for e in p.superseded)})
-            plan.unfit |= {pair.source.run for pair in touched}
     return plan
-
-
-def _with_options_said_as_in(entry: Entry, files: Entry) -> Entry:
-    edited = {key: when for key, when in entry.edited.items() if key != "options"}
-    is_implied = said.when(files, "options") == edited.get(said.INGEST, 0)
-    return replace(entry, edited=edited if is_implied else edited | {"options": said.when(files, "options")})
-
-
-def _is_taken(pair: Pair, rules: str, source: Side, target: Side) -> bool:
-    """Whether the source's version of the trace is the one to have. Events are never given up for summaries."""
-    theirs, ours = pair.source, pair.stored
-    if not ours:
-        return True
-    if source.has_events(theirs):
-        return not target.has_events(ours) or bool(target.damage_of(ours)) or _is_newer(theirs, ours, rules)
-    if target.has_events(ours) or not theirs.is_pruned:
-        return False
-    return not ours.is_pruned or _is_newer(theirs, ours, ours.rules)
-
-
-def _is_newer(theirs: Entry, ours: Entry, rules: str) -> bool:
-    if theirs.options != ours.options:
-        return said.overrules(theirs, ours, "options")
-    steps = [theirs.reader_version - ours.reader_version, (theirs.rules == rules) - (ours.rules == rules)]
-    steps += [theirs.versions.get(name, 0) - ours.versions.get(name, 0) for name in {*theirs.versions, *ours.versions}]
-    return min(steps) >= 0 and max(steps) > 0
-
-
-def _plan_pruned(
-    catalog: Catalog, plan: Plan, run: list[Entry], pairs: Mapping[str, Pair], source: Side, target: Side
-) -> bool:
-    """Each summary comes from the side whose files were chosen, else from the other. False if neither has this run."""
-    ids = {entry.trace_id for entry in run}
-    if not any(trace_id in pairs for trace_id in ids) and target.run_with(ids):
-        return True
-    stored = {entry.trace_id: entry for own in target.runs.values() for entry in own if entry.trace_id in ids}
-    holders = [(side, holder_of(same)) for side in (target, source) if (same := side.run_with(ids)) and is_pruned(same)]
-    if not holders:
-        return False
-    holder = holder_of(run)
-    new, lost = {}, {family for _, entry in holders for family in entry.lost}
-    for entry in (entry for entry in run if entry.is_pruned):
-        ours, theirs = stored.get(entry.trace_id), pairs[entry.trace_id].source if entry.trace_id in pairs else None
-        is_ours = ours is not None and entry.has_files_of(ours)
-        sides = [(side, old) for side, old in ((target, ours), (source, theirs)) if old and old.is_pruned]
-        order = 1 if is_ours else -1
-        own, missing = _rows(sides[::order], of_run=False)
-        of_run, missing_of_run = _rows(holders[::order] if entry is holder else [], of_run=True)
-        new[entry.trace_id] = own, of_run
-        lost |= missing | missing_of_run
-    moves = [move for own, of_run in new.values() for move in (*own, *of_run)]
-    is_damaged = any(target.damage_of(stored[trace_id]) for trace_id in new if trace_id in stored)
-    is_in_place = all(m.store is target.store and m.old.has_files_of(plan.entries[m.old.trace_id]) for m in moves)
-    if is_in_place and not is_damaged and holder.trace_id == holders[0][1].trace_id:
-        return True
-    _rewrite(plan, new, pruned.losses(catalog, lost - _held_by_all(new.values())))
-    return True
-
-
-def _rows(sides: Iterable[tuple[Side, Entry]], of_run: bool) -> tuple[list[Move], set[str]]:
-    """Of each family, the first sound original; and the families that have only damaged ones."""
-    moves: list[Move] = []
-    families: set[str] = set()
-    for side, entry in sides:
-        listed, held = entry.run_summaries if of_run else entry.summaries, {_kind(move.stem) for move in moves}
-        sound = (stem for stem in pruned.originals(entry, side.damage_of(entry).stems) if stem in listed)
-        moves += [Move(side.store, entry, stem, 0) for stem in sound if _kind(stem) not in held]
-        families |= {family_of(stem) for stem in pruned.originals(entry) if stem in listed}
-    return moves, families - {family_of(move.stem) for move in moves}
-
-
-def _kind(stem: str) -> str:
-    """Version 0.1 gave all of a user's summaries one family."""
-    return stem if family_of(stem) == OWN_TOPIC else family_of(stem)
-
-
-def _held_by_all(rows: Iterable[tuple[list[Move], list[Move]]]) -> set[str]:
-    families = [({family_of(m.stem) for m in own}, {family_of(m.stem) for m in of_run}) for own, of_run in rows]
-    return set.intersection(*(own for own, _ in families)).union(*(of_run for _, of_run in families))
-
-
-def _rewrite(plan: Plan, rows: Mapping[str, tuple[list[Move], list[Move]]], lost: list[str]) -> None:
-    for trace_id, (own, of_run) in rows.items():
-        stems = {"summaries": [move.stem for move in own], "run_summaries": [move.stem for move in of_run]}
-        entry = replace(plan.entries[trace_id], gen=new_id(), remade=[], lost=lost, **stems)
-        plan.entries[trace_id] = entry
-        plan.rewritten[trace_id] = [move._replace(gen=entry.gen) for move in (*own, *of_run)]
 
 
 def with_members(entries: Iterable[Entry], batched: set[str]) -> list[Entry]:
@@ -168,3 +103,100 @@ def with_members(entries: Iterable[Entry], batched: set[str]) -> list[Entry]:
         for entry in run
         if entry.trace_id in batched
     ]
+
+
+def _is_taken(pair: Pair, options: DeriveOptions, rules: str, source: Side, target: Side) -> bool:
+    """Whether the source's files replace the target's. Events are never given up for summaries."""
+    theirs, ours = pair.source, pair.stored
+    assert ours
+    has_the_options = theirs.options == options != ours.options
+    if source.has_events(theirs):
+        return (
+            not target.has_events(ours)
+            or has_the_options
+            or (theirs.options == options and _is_newer(theirs, ours, rules))
+        )
+    if target.has_events(ours) or not source.originals(theirs):
+        return False
+    return not ours.is_pruned or has_the_options
+
+
+def _is_newer(theirs: Entry, ours: Entry, rules: str) -> bool:
+    steps = [theirs.reader_version - ours.reader_version, (theirs.rules == rules) - (ours.rules == rules)]
+    steps += [theirs.versions.get(name, 0) - ours.versions.get(name, 0) for name in {*theirs.versions, *ours.versions}]
+    return min(steps) >= 0 and max(steps) > 0
+
+
+def _runs_of(trace_ids: set[str], side: Side) -> set[str]:
+    return {run[0].run for run in side.runs_with_any(trace_ids)}
+
+
+def _touches(pair: Pair, trace_ids: set[str], runs: set[str], words: Mapping[str, Entry]) -> bool:
+    own = {pair.source.trace_id, *(entry.trace_id for entry in pair.superseded)}
+    return bool(own & trace_ids) or words[pair.source.trace_id].run in runs
+
+
+def _pruned_run_of(trace_ids: set[str], side: Side) -> list[Entry] | None:
+    """The side's pruned run that has exactly these traces."""
+    runs = (run for run in side.runs_with_any(trace_ids) if is_pruned(run))
+    return next((run for run in runs if {entry.trace_id for entry in run} == trace_ids), None)
+
+
+def _has_summaries(trace_ids: set[str], source: Side, target: Side) -> bool:
+    """Whether a pruned run of these traces can be. One that the target has never gains or loses any."""
+    if any(map(is_pruned, target.runs_with_any(trace_ids))):
+        return _pruned_run_of(trace_ids, target) is not None
+    return _pruned_run_of(trace_ids, source) is not None
+
+
+def _plan_pruned(catalog: Catalog, plan: Plan, run: list[Entry], source: Side, target: Side) -> None:
+    """Each summary comes from the side whose files were chosen. The other fills in what that has lost."""
+    ids = {entry.trace_id for entry in run}
+    stored = {entry.trace_id: entry for entry in target.entries if entry.trace_id in ids}
+    kept = [entry for entry in run if entry.is_pruned]
+    is_ours = all(entry.trace_id in stored and entry.has_files_of(stored[entry.trace_id]) for entry in kept)
+    sides = (target, source) if is_ours else (source, target)
+    holders = [(side, holder_of(same)) for side in sides if (same := _pruned_run_of(ids, side))]
+    # Rows of other steps describe another thing, so they fill in nothing.
+    holders = [(side, entry) for side, entry in holders if entry.options == holders[0][1].options]
+    versions = [(side, entry) for side in sides for entry in side.entries if entry.trace_id in ids and entry.is_pruned]
+    holder, rows = holder_of(run), {}
+    for entry in kept:
+        alike = [
+            (side, old) for side, old in versions if (old.trace_id, old.options) == (entry.trace_id, entry.options)
+        ]
+        rows[entry.trace_id] = Rows(
+            _sound_rows(alike, "summaries"), _sound_rows(holders * (entry is holder), "run_summaries")
+        )
+    is_in_place = is_ours and holder.trace_id == holders[0][1].trace_id
+    needs_nothing = all(move.store is target.store for own in rows.values() for move in own.moves)
+    if is_in_place and needs_nothing and not any(target.damage_of(entry) for entry in kept):
+        return
+    once_there = {family for _, old in versions for family in (*old.lost, *map(family_of, pruned.originals(old)))}
+    once_there.discard(OWN_TOPIC)  # of version 0.1, which the other side may have under its name
+    lost = pruned.losses(catalog, once_there - _families_held(rows.values()))
+    for trace_id, own in rows.items():
+        stems = {"summaries": [m.stem for m in own.own], "run_summaries": [m.stem for m in own.of_run]}
+        plan.entries[trace_id] = entry = replace(plan.entries[trace_id], gen=new_id(), remade=[], lost=lost, **stems)
+        plan.rewritten[trace_id] = [move._replace(gen=entry.gen) for move in own.moves]
+
+
+def _sound_rows(versions: Iterable[tuple[Side, Entry]], listed_in: str) -> list[Move]:
+    """Of each family, the original of the first of these entries that has a sound one."""
+    moves: list[Move] = []
+    for side, entry in versions:
+        held = {_kind(move.stem) for move in moves}
+        sound = (stem for stem in side.originals(entry) if stem in getattr(entry, listed_in))
+        moves += [Move(side.store, entry, stem, 0) for stem in sound if _kind(stem) not in held]
+    return moves
+
+
+def _kind(stem: str) -> str:
+    """Version 0.1 gave all of a user's summaries one family."""
+    return stem if family_of(stem) == OWN_TOPIC else family_of(stem)
+
+
+def _families_held(rows: Iterable[Rows]) -> set[str]:
+    """Those that each trace has, and those of the run."""
+    families = [({family_of(m.stem) for m in own.own}, {family_of(m.stem) for m in own.of_run}) for own in rows]
+    return set.intersection(*(own for own, _ in families)).union(*(of_run for _, of_run in families))

@@ -38,7 +38,7 @@ class IncompleteCopyError(TracewhError):
 
 
 def add(done: Copied, pairs: Sequence[Pair], plan: Plan, source: Side, target: Side, unfit: Collection[str]) -> None:
-    reason = "a pruned run would gain or lose traces, and its summaries cannot be computed again"
+    reason = "a pruned run would gain or lose traces; `rm` it on the side that is wrong"
     done.not_copied += [f"run {name}, as {reason}" for name in sorted(unfit)]
     changes: defaultdict[str, dict[str, None]] = defaultdict(dict)
     runs = set(done.runs)
@@ -57,6 +57,10 @@ def add(done: Copied, pairs: Sequence[Pair], plan: Plan, source: Side, target: S
         if new.run.rpartition("-")[0] == theirs.run and is_new_there:
             done.renamed[theirs.run] = new.run
         changes[new.run] |= dict.fromkeys(_changes(pair, new, is_copied, target))
+    paired = {pair.source.trace_id for pair in pairs}
+    for old in (old for old in target.entries if old.trace_id not in paired):
+        if (new := plan.entries.get(old.trace_id)) and new.run != old.run:
+            changes[new.run][f"was {old.run}"] = None
     done.runs = sorted(runs)
     done.changes += [f"updated  run {name}: {'; '.join(own)}" for name, own in changes.items() if own]
 
@@ -65,7 +69,9 @@ def _not_copied(theirs: Entry, new: Entry | None, source: Side) -> Iterator[str]
     where = f"trace {theirs.trace_id} of run {theirs.run}"
     if source.damage_of(theirs).facts:
         yield f"{where}, which is damaged ({source.damage_of(theirs).in_folder}); see `tracewh verify`"
-    elif pruned_upkeep.damaged_originals(theirs, source.damage) and new and new.lost:
+    elif not new:
+        yield f"{where}, which was pruned and has lost its summaries; see `tracewh verify`"
+    elif pruned_upkeep.damaged_originals(theirs, source.damage) and new.lost:
         yield f"the {', '.join(new.lost)} of {where}, which is damaged; see `tracewh verify`"
 
 
@@ -74,9 +80,15 @@ def _changes(pair: Pair, new: Entry, is_copied: bool, target: Side) -> Iterator[
     if not (old := pair.counterpart):
         return
     if pair.stored and target.damage_of(old) and (is_copied or new.gen != old.gen):
-        yield f"trace {new.trace_id} was damaged, and is mended"
+        yield "damage is mended"
     elif pair.stored and is_copied:
-        yield f"trace {new.trace_id} has " + ("its events back" if old.is_pruned > new.is_pruned else "newer files")
+        yield (
+            "events are back"
+            if old.is_pruned > new.is_pruned
+            else "lost summaries are back"
+            if old.lost
+            else "newer files"
+        )
     if old.run != new.run:
         yield f"was {old.run}"
     if old.time != new.time:

@@ -80,10 +80,7 @@ def _write_anew(store: Store, lost: set[Span], done: Mended) -> None:
         manifest = Manifest(state)
         if state.gaps:
             done.actions += relist.describe(relist.put_back(store, manifest, relist.strays(store, state), True))
-            numbers = ", ".join(str(gap.first) if gap.is_commit else f"{gap.first} to {gap.last}" for gap in state.gaps)
-            done.losses.append(
-                f"commits {numbers} of the log: a label, name, time or removal that was only in them is undone"
-            )
+            done.losses.append("a part of the log: any label, name, time or removal that only it knew is undone")
         note, seq = commit.settle(manifest)[0], state.head + 1
         while not log.put(store, Span(seq, seq), commit.encoded(seq, manifest, note)):
             if log.listed(store).head > state.head:

@@ -9,7 +9,7 @@ import msgspec
 from tracewh.names import short_digest
 from tracewh.store import log
 from tracewh.store.interface import Store, Stored
-from tracewh.store.layout import OWN_SETTINGS, QUERIES_FOLDER, is_own_file
+from tracewh.store.layout import MARK_FILE, OWN_SETTINGS, QUERIES_FOLDER, is_own_file
 from tracewh.store.manifest import Manifest
 from tracewh.upkeep import set_aside
 
@@ -23,11 +23,11 @@ class FromSource(msgspec.Struct):
     """Of each file, as it was last copied."""
 
 
-def copy_own_files(source: Store, target: Store, seems_a_copy: bool) -> list[str]:
-    """Returns what it changed, and where it left a difference. A version that only the target had is set aside."""
+def copy_own_files(source: Store, target: Store, is_copy: bool) -> list[str]:
+    """Returns what it changed, and where it left a difference. Each old version is set aside."""
     notes = _notes(target)
     key = short_digest(source.location)
-    earlier = notes.get(key) or FromSource(seems_a_copy)
+    earlier = notes.get(key) or FromSource(is_copy)
     note, theirs, ours = FromSource(earlier.is_copy, dict(earlier.digests)), _own_files(source), _own_files(target)
     changes = []
     for name in sorted(theirs.keys() | (ours.keys() & note.digests.keys())):
@@ -37,7 +37,7 @@ def copy_own_files(source: Store, target: Store, seems_a_copy: bool) -> list[str
             if not is_untouched and (reason := _reason_to_keep(name, note, theirs.get(name), ours.get(name))):
                 changes.append(f"kept     {name} as it is there, as {reason}")
                 continue
-            changes.append(_replace(target, name, wanted, there, keeps_old=not is_untouched or wanted is None))
+            changes.append(_replace(target, name, wanted, there))
         note.digests.pop(name, None)
         note.digests |= {name: short_digest(wanted)} if wanted is not None else {}
     if note != notes.get(key):
@@ -54,8 +54,8 @@ def _reason_to_keep(name: str, note: FromSource, theirs: Stored | None, ours: St
     return None
 
 
-def _replace(target: Store, name: str, wanted: bytes | None, there: bytes | None, keeps_old: bool) -> str:
-    kept = set_aside.keep_file(target, name) if keeps_old else None
+def _replace(target: Store, name: str, wanted: bytes | None, there: bytes | None) -> str:
+    kept = set_aside.keep_file(target, name)
     if wanted is None:
         target.delete(name)
     else:
@@ -74,10 +74,20 @@ def _notes(target: Store) -> dict[str, FromSource]:
     return {}
 
 
-def is_copy_of(source: Store, target: Store) -> bool:
-    """If it is empty, or has some of the source's traces already."""
-    ids = []
-    for store in (target, source):
-        with log.held(store) as state:
-            ids.append(set(Manifest(state).stored_columns()["trace_id"].to_pylist()))
-    return not ids[0] or bool(ids[0] & ids[1])
+def is_copy_of(source: Store, with_own_files: Store, target: Store) -> bool:
+    """What the first copy found: that the target was empty, or is the younger and has much the same traces."""
+    if note := _notes(target).get(short_digest(with_own_files.location)):
+        return note.is_copy
+    ours, theirs = _trace_ids(target), _trace_ids(source)
+    reverse = _notes(with_own_files).get(short_digest(target.location))
+    is_younger = _made_at(target) >= _made_at(with_own_files) and not (reverse and reverse.is_copy)
+    return not ours or (is_younger and 2 * len(ours & theirs) > min(len(ours), len(theirs)))
+
+
+def _trace_ids(store: Store) -> set[str]:
+    with log.held(store) as state:
+        return set(Manifest(state).stored_columns()["trace_id"].to_pylist())
+
+
+def _made_at(store: Store) -> float:
+    return next(file.modified for file in store.top() if file.name == MARK_FILE)

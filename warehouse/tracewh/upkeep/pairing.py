@@ -21,6 +21,7 @@ class Pair:
     source: Entry
     stored: Entry | None
     """The target's entry of the same trace."""
+    wins: said.Wins
     superseded: list[Entry] = field(default_factory=list)
     """Traces of the target whose place it takes, such as a cut-off copy."""
 
@@ -30,15 +31,16 @@ class Pair:
 
     @property
     def was_moved_there(self) -> bool:
-        """Whether the target has it in another run, by a later word than the source's."""
+        """Whether the target has it in another run, and that word counts."""
         ours = self.counterpart
-        return ours is not None and ours.run != self.source.run and not said.overrules(self.source, ours, "run")
+        return ours is not None and ours.run != self.source.run and not self.wins(self.source, ours, "run")
 
 
 class Sides:
     """One state of the source, and one of the target."""
 
-    def __init__(self, source: Store, theirs: Manifest, target: Store, ours: Manifest) -> None:
+    def __init__(self, source: Store, theirs: Manifest, target: Store, ours: Manifest, is_copy: bool) -> None:
+        self._wins = said.wins_in_copy if is_copy else said.wins_elsewhere
         self.theirs, self.ours = theirs, ours
         self._in_source = Known(theirs, lambda folder: record_folder(source, folder))
         self._in_target = Known(ours, lambda folder: record_folder(target, folder))
@@ -61,7 +63,7 @@ class Sides:
 
     def _pairs(self, entries: Sequence[Entry]) -> list[Pair]:
         self.ours.load(trace_key(trace_id) for entry in entries for trace_id in (entry.trace_id, *entry.replaces))
-        pairs = {entry.trace_id: Pair(entry, self.ours.get(entry.trace_id)) for entry in entries}
+        pairs = {entry.trace_id: Pair(entry, self.ours.get(entry.trace_id), self._wins) for entry in entries}
         homes = {pair.stored.run for pair in pairs.values() if pair.stored} | set(by_run(entries))
         replaced = (self.ours.get(trace_id) for entry in entries for trace_id in entry.replaces)
         candidates = [*filter(None, replaced), *self.ours.of_runs(homes), *self.ours.find("partial", True)]
@@ -129,13 +131,32 @@ def placed(pairs: Sequence[Pair], stored: Sequence[Entry]) -> dict[str, Entry]:
     for name, run in runs.items():
         home = _home(name, run, taken)
         for pair in run:
-            entry = said.merged(pair.source, pair.counterpart) if pair.counterpart else pair.source
+            ours = pair.counterpart
+            entry = said.merged(ours, pair.source, pair.wins) if ours else pair.source
             if not pair.was_moved_there and home != name:
                 # As an earlier word than the source's, so that the run gets its own name once that is free.
                 entry = replace(entry, run=home, edited=entry.edited | {"run": said.when(pair.source, "run") - 1})
-            result[entry.trace_id] = entry
+            result[pair.source.trace_id] = entry
         result |= {entry.trace_id: replace(entry, run=home, of_job=None) for entry in companions.get(name, ())}
-    return result
+    return result | _ranks_apart(pairs, stored, result)
+
+
+def _ranks_apart(pairs: Sequence[Pair], stored: Sequence[Entry], placed: dict[str, Entry]) -> dict[str, Entry]:
+    """A rank that was removed and captured again must not be in its run twice. One of the two gets a run of its own.
+
+    In a copy that is the target's, so that the run is as in the source. Elsewhere the target's run stays as it is.
+    """
+    paired = {entry.trace_id for pair in pairs for entry in (*filter(None, [pair.stored]), *pair.superseded)}
+    only_there = (placed.get(entry.trace_id, entry) for entry in stored if entry.trace_id not in paired)
+    ranks = {(entry.run, entry.format, entry.rank): entry for entry in only_there}
+    parted = {}
+    for pair in (pair for pair in pairs if not pair.counterpart):
+        new = placed[pair.source.trace_id]
+        if new.rank is not None and (old := ranks.get((new.run, new.format, new.rank))):
+            entry = old if pair.wins is said.wins_in_copy else new
+            name = f"{entry.run}-{entry.trace_id[:SHORTEST_ID]}"
+            parted[entry.trace_id] = said.restated(entry, replace(entry, run=name, of_job=None))
+    return parted
 
 
 def _home(name: str, run: Sequence[Pair], taken: Collection[str]) -> str:

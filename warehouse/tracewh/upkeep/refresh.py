@@ -88,15 +88,24 @@ class Renewal:
             self.done.reread += len(read)
             self.done.not_reread += left_out
             entries = [entry for entry in entries if entry.trace_id not in read]
-        for portion in in_portions(_pieces_of_runs(entries)):
-            reading.again_if_gone(partial(self._renew_portion, portion, stale))
-            tidy(self._store)
+        for portion in in_portions(by_run(entries).values()):
+            sound, mendable = self._without_damaged_runs(portion)
+            for piece in in_portions(_pieces_of_runs(sound)):
+                reading.again_if_gone(partial(self._renew_portion, piece, {*stale, *mendable}))
+                tidy(self._store)
         for portion in in_portions(run for run in by_run(stored).values() if is_pruned(run)):
             reading.again_if_gone(partial(self._renew_pruned, list(by_run(portion))))
         # One damaged run must not keep the others from their summaries.
-        sound = [name for name in runs if name not in self._damaged_runs]
         with if_possible():
-            catch_up(self._store, self._catalog, sound, self._catalog.of_runs())
+            catch_up(self._store, self._catalog, set(runs) - self._damaged_runs, self._catalog.of_runs())
+
+    def _without_damaged_runs(self, entries: list[Entry]) -> tuple[list[Entry], set[str]]:
+        """Their summaries could not be computed again, so they stay. Also gives the traces to mend by deriving them."""
+        damaged = damage.inspect(self._store, entries)
+        for entry in (entry for entry in entries if damaged.get(entry.trace_id, Damage()).facts):
+            self._note_loss(entry, damaged[entry.trace_id].in_folder)
+        mendable = {trace_id for trace_id, found in damaged.items() if found.derived}
+        return [entry for entry in entries if entry.run not in self._damaged_runs], mendable
 
     def _entries(self, runs: Sequence[str]) -> list[Entry]:
         with log.held(self._store) as state:
@@ -114,13 +123,11 @@ class Renewal:
         self.done.derived += len(tasks)
 
     def _sorted_out(self, entries: list[Entry], stale: Collection[str]) -> tuple[list[Entry], list[tuple[Entry, Path]]]:
-        """Those whose files can stay, and those to derive again. A new checksum would hide damage to facts."""
-        sound, tasks, damaged = [], [], damage.inspect(self._store, entries)
+        """Those whose files can stay, and those to derive again."""
+        sound, tasks = [], []
         for entry in entries:
-            found, options = damaged.get(entry.trace_id, Damage()), self._options.over(entry.options)
-            if found.facts:
-                self._note_loss(entry, found.in_folder)
-            elif found.derived or entry.trace_id in stale or options != entry.options:
+            options = self._options.over(entry.options)
+            if entry.trace_id in stale or options != entry.options:
                 tasks.append((replace(entry, options=options), facts_folder(self._store, entry.folder)))
             else:
                 sound.append(entry)

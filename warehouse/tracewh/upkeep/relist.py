@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from tracewh.catalog.storage_sql import BATCHES_FOLDER, TRACES_FOLDER
 from tracewh.derive.options import DeriveOptions
+from tracewh.report.text import count_of
 from tracewh.store import batches, claims, log, said, sweep
 from tracewh.store.commit import commit
 from tracewh.store.entries import FOLDER, SHORTEST_ID, Entry, Origin, by_run, members_of, trace_key
@@ -80,7 +81,7 @@ def put_back(store: Store, manifest: Manifest, found: Strays, has_gaps: bool = F
 
 def describe(entries: Iterable[Entry]) -> list[str]:
     return [
-        f"run {name}: {len(run)} of its traces came back{', without events' * any(e.is_pruned for e in run)}"
+        f"run {name} has {count_of(len(run), 'trace')} back{', without events' * any(e.is_pruned for e in run)}"
         for name, run in sorted(by_run(entries).items())
     ]
 

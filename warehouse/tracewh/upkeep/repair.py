@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from tracewh.catalog import Catalog
+from tracewh.catalog.storage_sql import BATCHES_FOLDER
 from tracewh.derive.options import DeriveOptions
-from tracewh.store import log, pruned
+from tracewh.store import batches, log, pruned
 from tracewh.store.commit import commit
 from tracewh.store.entries import Entry, by_run, is_pruned, trace_key
 from tracewh.store.interface import Store
@@ -51,8 +52,12 @@ def _entries_of_troubled_runs(store: Store, found: Verified) -> list[Entry]:
 def _set_aside_strays(store: Store, found: Verified) -> None:
     for folder in sorted(relist.strays(store).folders):
         kept = set_aside.keep_folder(store, folder)
+        is_known = folder.startswith(BATCHES_FOLDER) and batches.entries_in(store, int(folder.rpartition("/")[2]))
         store.delete_folders(folder)
-        found.mended.append(f"{folder}, which no trace uses, is kept as {kept}")
+        if is_known:
+            found.mended.append(f"{folder}, which no trace uses, is kept as {kept}")
+        else:
+            found.lost.append(f"whatever {folder} held, as nothing tells whose it is; it is kept as {kept}")
 
 
 def _set_aside_traces(store: Store, entries: Sequence[Entry], found: Verified) -> None:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+import secrets
+from collections.abc import Collection, Sequence
 
 import msgspec
 
-from tracewh.names import short_digest
 from tracewh.store import batches
 from tracewh.store.batches import Move
 from tracewh.store.entries import Entry, holder_of
@@ -18,24 +18,19 @@ ENTRY_FILE = "entry.json"
 
 
 def keep_file(store: Store, name: str) -> str | None:
-    """Under its own path, in a folder named by its content. Returns where; None if there is no such file."""
-    if (data := store.read(name)) is None:
-        return None
-    store.put(kept := f"{SET_ASIDE_FOLDER}/{short_digest(data)[:8]}/{name}", data)
-    return kept
+    """For a name that comes back with other content. Returns where it is kept; None if there is no such file."""
+    return _keep(store, name, f"{secrets.token_hex(4)}/{name}")
 
 
 def keep_folder(store: Store, folder: str, target: str = "") -> str:
-    target = target or f"{SET_ASIDE_FOLDER}/{folder}"
     for file in store.listed(folder):
-        if (data := store.read(file.name)) is not None:
-            store.put(target + file.name.removeprefix(folder), data)
-    return target
+        _keep(store, file.name, (target or folder) + file.name.removeprefix(folder))
+    return f"{SET_ASIDE_FOLDER}/{target or folder}"
 
 
 def keep_trace(store: Store, entry: Entry, run: Sequence[Entry], damage: dict[str, Damage]) -> str:
     """What is left of its files, its entry, and its own and its run's summaries. Returns the folder."""
-    target = keep_folder(store, entry.folder, f"{SET_ASIDE_FOLDER}/{entry.trace_id}-{entry.gen}")
+    target = keep_folder(store, entry.folder, f"{entry.trace_id}-{entry.gen}")
     holder = holder_of(run)
     own = (stem for stem in entry.batch_stems if stem in entry.summaries)
     moves = [Move(store, entry, stem, entry.gen) for stem in own]
@@ -52,18 +47,13 @@ def keep_trace(store: Store, entry: Entry, run: Sequence[Entry], damage: dict[st
 
 def keep_batch_files(store: Store, names: Collection[str]) -> list[str]:
     """Each with its batch's entries, which tell whose rows are whose. Returns where those that exist are."""
-    kept = [place for name in sorted(names) if (place := _keep_in_place(store, name))]
-    for folder in _folders_of(names):
-        _keep_in_place(store, f"{folder}/{batches.ENTRIES_FILE}")
-    return kept
+    for folder in {name.rpartition("/")[0] for name in names}:
+        _keep(store, f"{folder}/{batches.ENTRIES_FILE}", f"{folder}/{batches.ENTRIES_FILE}")
+    return [place for name in sorted(names) if (place := _keep(store, name, name))]
 
 
-def _keep_in_place(store: Store, name: str) -> str | None:
+def _keep(store: Store, name: str, target: str) -> str | None:
     if (data := store.read(name)) is None:
         return None
-    store.put(kept := f"{SET_ASIDE_FOLDER}/{name}", data)
+    store.put(kept := f"{SET_ASIDE_FOLDER}/{target}", data)
     return kept
-
-
-def _folders_of(names: Iterable[str]) -> set[str]:
-    return {name.rpartition("/")[0] for name in names}

@@ -101,9 +101,9 @@ def _of_trace(entry: Entry, found: Damage) -> Iterator[Problem]:
         yield problem(found.in_folder, bool(found.facts))
     if found.stems:
         names = ", ".join(sorted(set(map(family_of, found.stems))))
-        what = "all its summaries are" if found.stems == set(entry.batch_stems) else f"its {names} is"
+        what = "all its summaries" if found.stems == set(entry.batch_stems) else names
         is_irreplaceable = entry.is_pruned and bool(found.stems - set(entry.remade))
-        yield problem(f"{'it was pruned, and ' * entry.is_pruned}{what} missing or damaged", is_irreplaceable)
+        yield problem(f"{'it was pruned; ' * entry.is_pruned}missing or damaged: {what}", is_irreplaceable)
     elif found.lacks_entries:
         yield problem(f"{entry.batch_folder}/{batches.ENTRIES_FILE} is missing or damaged", False)
 
