@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import quote
@@ -92,13 +93,13 @@ def request(port, method, key="", body=b"", query="", headers=None):
 
 
 def _await_a_volume(port):
-    """SeaweedFS answers some seconds before it can store anything."""
-    for _ in range(300):
-        with contextlib.suppress(AssertionError):
-            request(port, "PUT", "ready", os.urandom(1 << 16))  # a small one would lie with its name
-            request(port, "DELETE", "ready")
+    """Soon after its start, SeaweedFS fails puts that come together, for some seconds."""
+    keys = [f"ready{number}" for number in range(32)]
+    for _ in range(30):
+        with contextlib.suppress(AssertionError), ThreadPoolExecutor(16) as threads:
+            list(threads.map(lambda key: request(port, "PUT", key, os.urandom(1 << 16)), keys))
+            list(threads.map(lambda key: request(port, "DELETE", key), keys))
             return
-        time.sleep(0.2)
     raise AssertionError("SeaweedFS stores nothing")
 
 

@@ -102,7 +102,8 @@ class _Computing:
 
     def compute(self, connection: db.Connection, name: str) -> None:
         relations = self._task.catalog.relations
-        self._workspace.show(connection, (relations[source] for source in self._plan.sources[name] - {GRAPH}))
+        sources = [relations[source] for source in self._plan.sources[name] - {GRAPH}]
+        self._workspace.with_room(connection, partial(self._workspace.show, connection, sources))
         make = {GRAPH: self._build_graph, GAINS: self._replay_changes}.get(name, partial(self._fill, relations[name]))
         self._workspace.with_room(connection, partial(make, connection))
         if name in self._wanted:

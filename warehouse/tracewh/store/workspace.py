@@ -9,6 +9,7 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 
 import duckdb
 
@@ -85,14 +86,14 @@ class Workspace:
             except duckdb.OutOfMemoryException:
                 if tried_mb >= self._most_mb:
                     raise
-            with self._lock:
+            with self._lock, suppress(duckdb.OutOfMemoryException):  # other queries may take more than that already
                 self._memory_mb = max(self._memory_mb, min(tried_mb * 3 // 2, self._most_mb))
                 connection.execute(f"SET memory_limit = '{self._memory_mb}MB'")
 
     def _stand_in(self, relation: Relation) -> str:
         kept, name = self._columns(relation), identifier(relation.name)
         cells = (f"{'' if c.name in kept else f'NULL::{c.type} AS '}{identifier(c.name)}" for c in relation.columns)
-        return f"CREATE TEMP VIEW {name} AS SELECT {', '.join(cells)} FROM memory.{name}"
+        return f"CREATE OR REPLACE TEMP VIEW {name} AS SELECT {', '.join(cells)} FROM memory.{name}"
 
     def _source(self, relation: Relation) -> str:
         view = relation.afresh if relation.storage == "summary" else relation.name
