@@ -31,6 +31,14 @@ untimed AS (
   FROM small_grids
   ANTI JOIN gpu_time USING (run)
   GROUP BY run
+),
+with_graphs AS (
+  SELECT run, finding, advice AS advice_with_graphs
+  FROM (SELECT DISTINCT run FROM runtime_summary WHERE contains(name, 'GraphLaunch'))
+  CROSS JOIN (VALUES
+    ('launch_bound', 'Cut the host''s work between launches: move more of the step into the graphs that it already has, or use a larger batch. See graph_launches and idle_gaps.'),
+    ('kernel_gaps', 'The work was launched in time. Fuse short kernels. See short_kernels and kernel_sequences.')
+  ) AS changed(finding, advice)
 )
 SELECT
   run,
@@ -38,6 +46,7 @@ SELECT
   cost_ns, -- The wall time that it costs, over all steps; NULL if that cannot be known.
   cost_pct, -- That as a share of wall time; NULL for time beyond the typical steps, if shares would add up to over 100.
   evidence, -- The numbers behind it.
-  advice -- What to try next.
+  coalesce(advice_with_graphs, advice) AS advice -- What to try next.
 FROM (FROM timed UNION ALL FROM untimed)
 JOIN finding_kinds USING (finding)
+LEFT JOIN with_graphs USING (run, finding)

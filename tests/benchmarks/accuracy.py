@@ -10,7 +10,8 @@ import numpy as np
 import tracewh
 from benchmarks.measure import against, heading, line, made
 from samples import machine
-from support import CORPUS, PAIRS, rows
+from support import CORPUS, PAIRS, rows, run_like
+from tracewh.replay.check import held_out_error
 from tracewh.replay.model import Model
 
 REAL_CHANGES = {
@@ -29,30 +30,20 @@ def _corpus(bench):
     return tracewh.open(made(bench.work / "corpus.wh", fill)[0])
 
 
-def _run_like(warehouse, part):
-    return next(run for run in warehouse.run_names() if part in run.split("/"))
-
-
 def replay(bench):
     heading("The replay", ("test", "result"))
     warehouse = _corpus(bench)
-    errors = warehouse.read(_strict_errors)
-    for limit, share in ((1, 0.8), (5, 0.95)):
-        text = f"{(errors <= limit).sum()} of {len(errors)}"
-        line(f"strict replays within {limit}%", against(text, f"{share:.0%}", (errors <= limit).mean() >= share))
+    errors = warehouse.read(lambda connection: held_out_error(Model(connection))[0])
+    errors = errors[~np.isnan(errors)]
+    within = f"{np.median(errors):.1f}% in the median; {(errors <= 5).sum()} of {len(errors)} runs within 5%"
+    line("steps predicted from another step's graph", within)
     for what, (part, change, truth_ns) in REAL_CHANGES.items():
-        error = 100 * (warehouse.whatif(_run_like(warehouse, part), **change).after_ns / truth_ns - 1)
+        error = 100 * (warehouse.whatif(run_like(warehouse, part), **change).after_ns / truth_ns - 1)
         line(f"{what}, against the real run", against(f"{error:+.1f}%", "5%", abs(error) <= 5))
     worst = max(_machine_errors(bench))
     line(f"the worst of {len(machine.CASES)} simulated changes", against(f"{worst:.1f}%", "2%", worst <= 2))
-    outside = _with_waits_hidden(warehouse, _run_like(warehouse, "tensorrt-2024.6"))
+    outside = _with_waits_hidden(warehouse, run_like(warehouse, "tensorrt-2024.6"))
     line("TensorRT with its waits hidden: the answer outside the range", against(f"{outside:.1f}%", "1%", outside <= 1))
-
-
-def _strict_errors(connection):
-    model = Model(connection)
-    runs = model.windows["run_number"][np.searchsorted(model.windows["process"], model.device.process)]
-    return abs(model.error_pct())[np.bincount(runs, model.device.call >= 0, model.recording.runs) > 0]
 
 
 def _off_range_pct(found, truth_ns):
@@ -66,9 +57,8 @@ def _machine_errors(bench):
     warehouse = tracewh.open(folder / "wh")
     warehouse.ingest(folder / "in")
     for program, _, wanted, changed in machine.CASES.values():
-        yield _off_range_pct(
-            warehouse.whatif(_run_like(warehouse, program), **wanted), machine.run(program, changed)[1]
-        )
+        found = warehouse.whatif(run_like(warehouse, program), **wanted)
+        yield 100 * abs(found.after_ns / machine.run(program, changed)[1] - 1)
 
 
 def _with_waits_hidden(warehouse, run):

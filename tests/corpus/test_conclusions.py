@@ -1,13 +1,12 @@
-"""What tracewh concludes from real traces: their steps, phases and first findings, and what a change would win."""
+"""What tracewh concludes from real traces: their steps, phases and first findings."""
 
 from pathlib import Path
 
 import pytest
 
-from support import CORPUS, PAIRS, ingested, needs_corpus, rows
+from support import CORPUS, PAIRS, ingested, needs_corpus, needs_pairs, rows
 
 pytestmark = needs_corpus
-needs_pairs = pytest.mark.skipif(not PAIRS.is_dir(), reason=f"no pairs of real profiles at {PAIRS}")
 LINES = Path(__file__).with_name("conclusions.txt").read_text().splitlines()
 CONCLUSIONS = [[cell.strip() for cell in line.split("|")] for line in LINES if line[:1].isalnum()]
 CONCLUDED = """SELECT steps::VARCHAR,
@@ -19,11 +18,6 @@ CONCLUDED = """SELECT steps::VARCHAR,
 @pytest.mark.parametrize("conclusion", CONCLUSIONS, ids=lambda conclusion: conclusion[0])
 def test_steps_phases_and_first_finding(corpus, conclusion):
     assert corpus.rows(CONCLUDED, conclusion[0]) == [tuple(conclusion[1:])]
-
-
-def run_like(corpus, part):
-    ((run,),) = corpus.rows("SELECT run FROM runs WHERE run = $1 OR contains(run, $1 || '/')", part)
-    return run
 
 
 def test_a_gap_at_the_edge_of_a_capture_is_no_step_time(corpus):
@@ -42,19 +36,6 @@ def test_nine_tenths_of_bert_have_a_model_and_memory_adds_up(corpus):
     owned = "SELECT trace_id, device, sum(bytes) AS bytes FROM memory_owners GROUP BY ALL"
     query = f"SELECT DISTINCT bytes = peak_allocated_bytes FROM ({owned}) JOIN peak_memory USING (trace_id, device)"
     assert corpus.rows(query) == [(True,)]
-
-
-@needs_pairs
-@pytest.mark.parametrize(
-    ("run", "change", "truth_ns", "tolerance"),
-    [
-        ("eager", {"graphs": True}, 947_000, 0.05),
-        # The run with workers has a slower host, which the first trace cannot show.
-        ("kineto-2021-06", {"ranges": {"DataLoader": 1.4 / 69}}, 125_900_000, 0.06),
-    ],
-)
-def test_a_prediction_against_the_real_change(corpus, run, change, truth_ns, tolerance):
-    assert corpus.warehouse.whatif(run_like(corpus, run), **change).after_ns == pytest.approx(truth_ns, rel=tolerance)
 
 
 @needs_pairs

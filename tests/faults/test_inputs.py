@@ -1,11 +1,11 @@
-"""Small model-written inputs, each for a kind of misreading that was met in real files, with the right value."""
+"""Small model-written inputs, each for a kind of fault that was met in real files, with the right value."""
 
 import json
 from pathlib import Path
 
 import pytest
 
-from support import ingested
+from support import command_json, ingested
 
 FOLDER = Path(__file__).parent
 CASES = json.loads((FOLDER / "cases.json").read_text())
@@ -23,6 +23,9 @@ def warehouses(tmp_path_factory):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['path']}: {case['trait'][:40]}")
 def test_case(warehouses, case):
-    warehouse = warehouses[case["path"]]
-    found = warehouse.fetch(case["sql"], lambda result: result.fetchall(), runs=[Path(case["path"]).stem])
-    assert found == [(case["expect"],)]
+    warehouse, run = warehouses[case["path"]], case["path"].partition(".")[0]
+    if "whatif" in case:
+        low, high = case["after_ns"]
+        assert low <= command_json("whatif", run, *case["whatif"], "-w", warehouse.path)["after_ns"] <= high
+    else:
+        assert warehouse.fetch(case["sql"], lambda result: result.fetchall(), runs=[run]) == [(case["expect"],)]

@@ -1,6 +1,7 @@
 """The replay against a machine that shares no code with it, and is run again with the change."""
 
 import json
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,10 +12,11 @@ from support import command, ingested, rows
 from support.fuzzing import needs_helpers
 from support.jobs import kernel, launch, span, write_trace
 from tracewh import native
-from tracewh.replay import sweep
+from tracewh.replay import margins, sweep
 from tracewh.replay.changes import Scenario
 from tracewh.replay.graph import Edge, Graph
 from tracewh.replay.model import Model
+from tracewh.replay.outcome import outcome
 from tracewh.replay.wishes import wishes
 
 NO_WISHES = {"kernels": (), "classes": (), "ranges": (), "host": None, "no_sync": (), "graphs": False, "fix_rank": None}
@@ -41,17 +43,18 @@ def run_of(program):
 
 
 def error_pct(warehouse, case):
-    """Of the end of the range that is nearer to the truth."""
+    """Of the reading that is nearer to the truth, without any margin."""
     program, _, wanted, changed = machine.CASES[case]
 
     def predicted(connection):
         scenario = Scenario(Model(connection))
         for wish in wishes(**NO_WISHES | wanted):
             wish.apply(scenario, connection)
-        return scenario.outcome()
+        with mock.patch.object(margins, "HIDDEN", 0):
+            return outcome(scenario, 0)
 
-    outcome, truth = warehouse.read(predicted, [run_of(program)]), machine.run(program, changed)[1]
-    return 100 * abs(np.clip(truth, outcome.low_ns[0], outcome.high_ns[0]) / truth - 1)
+    found, truth = warehouse.read(predicted, [run_of(program)]), machine.run(program, changed)[1]
+    return 100 * abs(np.clip(truth, found.low_ns[0], found.high_ns[0]) / truth - 1)
 
 
 def drop_edges(patch, kinds):
@@ -80,6 +83,7 @@ def test_a_change_is_predicted_within_two_percent(warehouse, case):
         (Edge.STREAM, "a slower kernel behind a slow host"),
         (Edge.WAIT, "a kernel hidden behind another stream"),
         (Edge.WORK, "a full queue"),
+        (Edge.RESUME, "a host that polls"),
         (Edge.ARRIVAL, "a slow rank mended"),
         (Edge.TRANSFER, "faster kernels on all ranks"),
     ],

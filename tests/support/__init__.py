@@ -15,6 +15,7 @@ SAMPLES = REPOSITORY / "ingest_samples"
 CORPUS = Path(os.environ.get("TRACEWH_CORPUS", REPOSITORY.parent / "shared" / "corpus"))
 PAIRS = CORPUS.parent / "pairs"
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason=f"no corpus of real profiles at {CORPUS}")
+needs_pairs = pytest.mark.skipif(not PAIRS.is_dir(), reason=f"no pairs of real profiles at {PAIRS}")
 
 
 def ingested(folder, *paths, **options):
@@ -41,6 +42,12 @@ def rows(warehouse, query, *params):
 def value(warehouse, query, *params):
     ((only,),) = rows(warehouse, query, *params)
     return only
+
+
+def run_like(warehouse, part):
+    """The one run that has this as a part of its path."""
+    (run,) = (run for run in warehouse.run_names() if part in run.split("/"))
+    return run
 
 
 def diagnostics(warehouse):

@@ -10,7 +10,7 @@ import random
 from dataclasses import dataclass, field
 from pathlib import Path
 
-MAIN, AUTOGRAD = 1, 2
+MAIN, AUTOGRAD, LOADER = 1, 2, 3
 COMPUTE, SIDE, NETWORK = 7, 8, 9
 CALL, LATENCY, GAP, RETURN, QUEUE = 4, 5, 1, 3, 1024
 
@@ -22,6 +22,7 @@ class Change:
     loading: float = 1
     syncs: bool = True
     slow_rank: int | None = None
+    graphs: bool = False
 
 
 def kernel(name, duration, stream=COMPUTE, thread=MAIN, host=10):
@@ -48,18 +49,35 @@ PROGRAMS = {
         *repeated(8, kernel("adam", 20, host=50)),
     ]),
     "queue": (1, repeated(700, kernel("gemm", 100, host=6))),
+    "backlog": (1, repeated(20, kernel("gemm", 1000, host=6))),
+    "polling": (1, repeated(3, *repeated(4, kernel("gemm", 600)), kernel("notify", 100), ("poll",))),
+    "feeding": (1, [
+        ("feed", 20), *repeated(10, kernel("gemm", 100)), *repeated(30, kernel("grad", 200, thread=AUTOGRAD)),
+        *repeated(4, kernel("adam", 50)), ("sync", MAIN),
+    ]),
+    "frees": (1, [*repeated(2, kernel("gemm", 1500), ("free",), ("load", 700))]),
+    "legacy": (1, [
+        *repeated(4, kernel("gemm", 300), ("order", SIDE, COMPUTE), kernel("side", 400, SIDE),
+                  ("order", COMPUTE, SIDE)),
+        kernel("loss", 50), ("sync", MAIN),
+    ]),
+    "eager": (1, [("load", 1500), *repeated(100, kernel("gemm", 20, host=60)), ("sync", MAIN)]),
     "copies": (1, [("load", 500), ("copy", 400), *repeated(10, kernel("gemm", 200, host=20))]),
     "ranks": (3, [
         *repeated(4, kernel("gemm", 500), wait(NETWORK, COMPUTE), kernel("ncclDevKernel_AllReduce", 300, NETWORK)),
         wait(COMPUTE, NETWORK), kernel("adam", 200), ("sync", MAIN),
     ]),
 }  # fmt: skip
+UNRECORDED_STEPS = {"backlog": 55}
+"""These run before the capture begins, and leave the queue full."""
 
 
 class Rank:
     def __init__(self, number, change):
         self.number, self.change, self.events = number, change, []
         self.now, self.free, self.after, self.ends = 1000.0, {}, {}, []
+        self.graph = None
+        """The correlation of the graph that is being launched."""
         self.ids, self.random = itertools.count(1), random.Random(number)
 
     def record(self, category, name, start, end, thread, **args):
@@ -73,8 +91,11 @@ class Rank:
         return correlation
 
     def launch(self, stream, thread, host):
-        self.now += host * self.change.host * self.random.uniform(0.9, 1.1)
-        correlation = self.call("cudaLaunchKernel", thread, self.ends[-QUEUE] if len(self.ends) >= QUEUE else 0)
+        if self.change.graphs:
+            correlation = self.graph = self.graph or self.call("cudaGraphLaunch", thread)
+        else:
+            self.now += host * self.change.host * self.random.uniform(0.9, 1.1)
+            correlation = self.call("cudaLaunchKernel", thread, self.ends[-QUEUE] if len(self.ends) >= QUEUE else 0)
         return correlation, max(self.now + LATENCY, self.free.get(stream, 0) + GAP, self.after.pop(stream, 0) + GAP)
 
     def duration(self, name, usual):
@@ -87,9 +108,21 @@ class Rank:
         self.ends.append(end)
 
     def do(self, what, *given):
+        self.graph = None
         if what == "wait":
             self.call("cudaStreamWaitEvent", given[2])
             self.after[given[0]] = self.free[given[1]]
+        elif what == "order":  # as the legacy default stream does, without a call
+            self.after[given[0]] = self.free[given[1]]
+        elif what == "poll":  # a flag in pinned memory, without a call
+            self.now = max(self.now, self.free[COMPUTE]) + self.random.uniform(2, 20)
+        elif what == "free":
+            self.call("cudaFree", MAIN, max(self.free.values()) + RETURN)
+        elif what == "feed":  # another thread queues copies, while the main one goes on
+            for start in (self.now + 7 * nth for nth in range(given[0])):
+                correlation, begins = next(self.ids), max(start + 9, self.free.get(SIDE, 0) + GAP)
+                self.record("cuda_runtime", "cudaMemcpyAsync", start, start + 6, LOADER, correlation=correlation)
+                self.run("gpu_memcpy", "Memcpy HtoD (Pinned -> Device)", correlation, begins, begins + 20, SIDE)
         elif what == "sync" and self.change.syncs:
             self.call("cudaStreamSynchronize", given[0], self.free[COMPUTE] + RETURN)
         elif what == "load":
@@ -114,8 +147,11 @@ def run(program, change, steps=7):
     """Each rank's events, and the median wall time of a step in nanoseconds."""
     count, operations = PROGRAMS[program]
     ranks, ends = [Rank(number, change) for number in range(count)], []
-    for step in range(steps):
+    for step in range(-UNRECORDED_STEPS.get(program, 0), steps):
         starts = [rank.now for rank in ranks]
+        if step == 0:
+            for rank in ranks:
+                rank.events = [event for event in rank.events if event["ts"] >= rank.now + 5000 * rank.number]
         for what, *given in operations:
             if what == "kernel":
                 _launch_on_all(ranks, *given)
@@ -148,6 +184,13 @@ CASES = {
     "no syncs": ("threads", Change(), {"no_sync": "Synchronize"}, Change(syncs=False)),
     "a faster loader": ("threads", Change(), {"ranges": {"DataLoader": 0.1}}, Change(loading=0.1)),
     "a full queue": ("queue", Change(), {"kernels": {"gemm": 0.5}}, Change({"gemm": 0.5})),
+    "a queue full of earlier work": ("backlog", Change(), {"kernels": {"gemm": 0.2}}, Change({"gemm": 0.2})),
+    "a slower host behind a full queue": ("backlog", Change(), {"host": 10}, Change(host=10)),
+    "a host that polls": ("polling", Change(), {"kernels": {"gemm": 0.5}}, Change({"gemm": 0.5})),
+    "a loader's thread beside autograd's": ("feeding", Change(), {"kernels": {"grad": 0.5}}, Change({"grad": 0.5})),
+    "a free that waits": ("frees", Change(), {"kernels": {"gemm": 0.5}}, Change({"gemm": 0.5})),
+    "the default stream": ("legacy", Change(), {"kernels": {"side": 0.2}}, Change({"side": 0.2})),
+    "a graph between a loader and a sync": ("eager", Change(), {"graphs": True}, Change(graphs=True)),
     "a copy that waits for the stream": ("copies", Change(), {"kernels": {"gemm": 0.5}}, Change({"gemm": 0.5})),
     "a slow rank mended": ("ranks", SLOW, {"fix_rank": 1}, Change()),
     "faster collectives": (

@@ -16,7 +16,7 @@ DERIVATIONS = {"secrets": 2, "nesting": 1, "launches": 1, "steps": 1, "classes":
 CHANGE_NO_FIGURE = ("secrets",)
 """Runs that differ only in these derivations can be compared. `_run_methods` leaves out the same ones."""
 
-REPLAY = 1
+REPLAY = 2
 """Of `replay/`. It is part of the version of the summaries that it fills."""
 
 _CHANGED_SINCE_FORMAT_1 = (

@@ -52,6 +52,15 @@ def previous(group: np.ndarray) -> np.ndarray:
     return np.where(begins(group), NONE, np.arange(-1, len(group) - 1, dtype=np.int32))
 
 
+def places_within(*keys: np.ndarray) -> np.ndarray:
+    """How many earlier rows have the same keys as each."""
+    order = np.lexsort(keys[::-1])
+    is_first = begins(*(key[order] for key in keys))
+    nth = np.empty(len(order), np.int64)
+    nth[order] = np.arange(len(order)) - np.flatnonzero(is_first)[np.cumsum(is_first) - 1]
+    return nth
+
+
 def running_max(group: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each group's rows lie together."""
     if not len(values):
@@ -107,6 +116,9 @@ class Covered:
         return (
             self._until(group, end) - self._until(group, start) if len(self._group) else np.zeros(len(group), np.int64)
         )
+
+    def share(self, group: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+        return self.between(group, start, end) / np.maximum(end - start, 1)
 
     def _until(self, group: np.ndarray, time: np.ndarray) -> np.ndarray:
         last = self._starts.last_until(group, time)

@@ -1,34 +1,36 @@
-"""Calls that return only when the GPU has got far enough: syncs, some copies, and launches into a full queue."""
+"""Calls that are known to return only when the GPU has got far enough.
+
+They are syncs, some copies, frees, and launches into a full queue. Each takes its wait out of the call's own time.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
-from tracewh.replay.arrays import NONE, Sorted, at, largest_of, medians, running_max
-from tracewh.replay.device import LONG_AGO, LONGEST_USUAL_NS, Device
+from tracewh.replay.arrays import NONE, Sorted, at, largest_of, medians
+from tracewh.replay.device import CLOCK_SLACK_NS, LONG_AGO, LONGEST_USUAL_NS, Device
 from tracewh.replay.graph import Edge, Graph
 from tracewh.replay.host import Host
-from tracewh.replay.recording import Recording
+from tracewh.replay.recorded_waits import RecordedWaits
+from tracewh.replay.recording import UNKNOWN_STREAM, Recording
 
 BARE_CALL_NS = 5000
 """What a call takes that has nothing to wait for."""
-CLOCK_SLACK_NS = 5000
 QUEUE_LAUNCHES = 1024
 LEAST_FULL_QUEUE = 250
 
 
-def link_calls(recording: Recording, graph: Graph, host: Host, device: Device) -> None:
-    own_ns = host.end - host.start
-    _link_syncs(recording, graph, host, device, own_ns)
-    _link_held_copies(graph, host, device, own_ns)
-    _link_backpressure(recording, graph, host, device, own_ns)
-    graph.link(Edge.CALL, host.starts, host.ends, own_ns, np.arange(len(host)))
+def link_calls(recording: Recording, graph: Graph, host: Host, device: Device, waits: RecordedWaits) -> None:
+    _link_syncs(recording, graph, host, device, waits)
+    _link_held_copies(graph, host, device)
+    _link_frees(graph, host, device)
+    _link_backpressure(recording, graph, host, device)
 
 
-def _link_syncs(recording: Recording, graph: Graph, host: Host, device: Device, own_ns: np.ndarray) -> None:
-    is_sync = host.flags["is_blocking"].copy()
+def _link_syncs(recording: Recording, graph: Graph, host: Host, device: Device, waits: RecordedWaits) -> None:
+    is_sync, own_ns = host.flags["is_blocking"].copy(), host.own_ns
     is_sync[device.call[device.is_held]] = False
-    call, work = _awaited(recording, host, device, np.flatnonzero(is_sync))
+    call, work = _awaited(recording, host, device, waits, np.flatnonzero(is_sync))
     last = largest_of(call, device.end[work])
     waited = last[device.end[work[last]] > host.start[call[last]]]
     process, delay = host.process[call[waited]], host.end[call[waited]] - device.end[work[waited]]
@@ -41,75 +43,81 @@ def _link_syncs(recording: Recording, graph: Graph, host: Host, device: Device, 
     own_ns[is_short] = np.minimum(own_ns[is_short], BARE_CALL_NS)
 
 
-def _awaited(recording: Recording, host: Host, device: Device, syncs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of a sync and the work that it waits for."""
-    waits = {name: values[recording.waits["is_host"]] for name, values in recording.waits.items()}
-    said = host.call_of(waits["process"], waits["event_id"])
-    stream = device.stream_named(waits["process"], waits["awaited_stream"])
-    pairs = [(said, device.last_done(stream, waits["recorded_at"], at(host.end, said, 0) + CLOCK_SLACK_NS))]
-    syncs = np.setdiff1d(syncs, said[stream >= 0])
-    start, end = host.start[syncs], host.end[syncs] + CLOCK_SLACK_NS
+def _awaited(
+    recording: Recording, host: Host, device: Device, waits: RecordedWaits, syncs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of a sync and the work that it waits for: as recorded, else as the times suggest."""
+    is_said = recording.waits["is_host"] & (recording.waits["awaited_stream"] != UNKNOWN_STREAM)
+    given = {name: values[is_said] for name, values in recording.waits.items()}
+    said = host.call_of(given["process"], given["event_id"])
+    row, work = waits.covered(given["process"], given["awaited_stream"], given["recorded_at"])
+    work = np.minimum(work, device.by_end.last_until(device.stream[work], at(host.end, said[row], 0) + CLOCK_SLACK_NS))
+    pairs = [(said[row], work)]
+    explained = np.full(len(host) + 1, LONG_AGO)
+    np.maximum.at(explained, said[row], at(device.end, work, LONG_AGO))
+    start, end, is_known = host.start[syncs], host.end[syncs] + CLOCK_SLACK_NS, np.isin(syncs, said[row])
     latest = np.full(len(syncs), NONE)
     for streams in device.streams_of(host.process[syncs]):
         work = device.last_done(streams, start, end)
         pairs.append((syncs, np.where(host.flags["waits_for_all"][syncs], work, NONE)))
         latest = np.where(at(device.end, work, LONG_AGO) > at(device.end, latest, LONG_AGO), work, latest)
-    pairs.append((syncs, np.where(at(device.end, latest, LONG_AGO) > start, latest, NONE)))
-    own = _last_launched(host, device)[syncs]
-    pairs.append((syncs, np.where(at(device.end, own, 0) <= end, own, NONE)))
+    # Even a sync whose stream is known may have waited for another, through a wait that is not.
+    is_open = ~is_known | (end - np.maximum(explained[syncs], start) > LONGEST_USUAL_NS)
+    pairs.append((syncs, np.where(is_open & (at(device.end, latest, LONG_AGO) > start), latest, NONE)))
+    own = device.last_launched[syncs]
+    pairs.append((syncs, np.where(~is_known & (at(device.end, own, 0) <= end), own, NONE)))
     call, work = (np.concatenate(side) for side in zip(*pairs))
     return call[(call >= 0) & (work >= 0)], work[(call >= 0) & (work >= 0)]
 
 
-def _last_work(host: Host, device: Device) -> np.ndarray:
-    """Of each call."""
-    found, launched = np.full(len(host), NONE), np.flatnonzero(device.call >= 0)
-    last = launched[largest_of(device.call[launched], device.end[launched])]
-    found[device.call[last]] = last
-    return found
-
-
-def _last_launched(host: Host, device: Device) -> np.ndarray:
-    """On each call's lane, up to that call."""
-    work = _last_work(host, device)
-    return at(work, running_max(host.lane, np.where(work >= 0, np.arange(len(host)), NONE)), NONE)
-
-
-def _link_held_copies(graph: Graph, host: Host, device: Device, own_ns: np.ndarray) -> None:
+def _link_held_copies(graph: Graph, host: Host, device: Device) -> None:
     """A copy from pageable memory may return once it has begun."""
     work = np.flatnonzero(device.is_held)
     call = device.call[work]
     has_ended = device.end[work] <= host.end[call]
     source = np.where(has_ended, device.ends[work], device.starts[work])
-    graph.link(
-        Edge.BLOCKING,
-        source,
-        host.ends[call],
-        host.end[call] - np.where(has_ended, device.end[work], device.start[work]),
-        call,
-    )
-    own_ns[call] = BARE_CALL_NS
+    lag = host.end[call] - np.where(has_ended, device.end[work], device.start[work])
+    graph.link(Edge.BLOCKING, source, host.ends[call], lag, call)
+    host.own_ns[call] = BARE_CALL_NS
 
 
-def _link_backpressure(recording: Recording, graph: Graph, host: Host, device: Device, own_ns: np.ndarray) -> None:
-    last_work = _last_work(host, device)
-    call = np.flatnonzero(last_work >= 0)
-    call = call[np.lexsort((host.start[call], host.process[call]))]
-    process, place = host.process[call], np.arange(len(call))
-    done = last_work[call][np.lexsort((device.end[last_work[call]], process))]
+def _link_frees(graph: Graph, host: Host, device: Device) -> None:
+    """A free waits for all earlier work, and then does its own. One that left work running was not of that kind."""
+    calls = np.flatnonzero(host.flags["is_free"] & (host.own_ns >= BARE_CALL_NS))
+    start, end = host.start[calls], host.end[calls]
+    issued = [device.by_issue.last_until(streams, start) for streams in device.streams_of(host.process[calls])]
+    drained_at = np.max([start, *(at(device.end, work, LONG_AGO) for work in issued)], axis=0)
+    has_waited, own_ns = drained_at <= end + CLOCK_SLACK_NS, np.maximum(end - drained_at, 0)
+    for work in issued:
+        graph.link(
+            Edge.RESUME, np.where(has_waited, at(device.ends, work, NONE), NONE), host.ends[calls], own_ns, calls
+        )
+    host.own_ns[calls[has_waited]] = own_ns[has_waited]
+
+
+def _link_backpressure(recording: Recording, graph: Graph, host: Host, device: Device) -> None:
+    """The queue holds each launch until its work is done, also those from before the capture."""
+    launching, earlier = np.flatnonzero(device.last_work >= 0), device.from_before_the_capture()
+    call, work = np.append(np.full(len(earlier), NONE), launching), np.append(earlier, device.last_work[launching])
+    order = np.lexsort((at(host.start, call, LONG_AGO), device.process[work]))
+    call, work, process, place = call[order], work[order], device.process[work[order]], np.arange(len(call))
+    start, end, own_ns = (at(values, call, 0) for values in (host.start, host.end, host.own_ns))
+    done = work[np.lexsort((device.end[work], process))]
     by_end, first = Sorted(process, device.end[done]), np.searchsorted(process, process)
-    finished = by_end.last_until(process, host.start[call])
-    depth = place - np.where(finished >= 0, finished + 1, first)
+    finished = by_end.last_until(process, start)
+    depth = np.where(call >= 0, place - np.where(finished >= 0, finished + 1, first), 0)
     peak = np.zeros(recording.processes, np.int64)
     np.maximum.at(peak, process, depth)
-    freed = at(done, by_end.last_until(process, host.end[call]), NONE)
+    freed = at(done, by_end.last_until(process, end), NONE)
     is_full = depth >= np.clip(0.9 * peak[process], LEAST_FULL_QUEUE, 0.9 * QUEUE_LAUNCHES)
     # Where the queue is mostly full, most launches wait, so only the others show what a launch takes.
-    usual = medians(process[~is_full], own_ns[call[~is_full]], recording.processes, BARE_CALL_NS)[process]
+    is_sample = ~is_full & (call >= 0)
+    usual = medians(process[is_sample], own_ns[is_sample], recording.processes, BARE_CALL_NS)[process]
     usual = np.minimum(usual, 4 * BARE_CALL_NS)
-    was_held = is_full & (own_ns[call] > 2 * usual) & (at(device.end, freed, LONG_AGO) > host.start[call])
-    own_ns[call[was_held]] = usual[was_held]
+    was_held = is_full & (own_ns > 2 * usual) & (at(device.end, freed, LONG_AGO) > start)
+    was_held &= end - at(device.end, freed, 0) <= np.maximum(own_ns // 2, LONGEST_USUAL_NS)
+    host.own_ns[call[was_held]] = usual[was_held]
     ahead = place - np.maximum(peak[process] + 1, QUEUE_LAUNCHES)
     source = np.where(was_held, freed, at(done, np.where(ahead >= first, ahead, NONE), NONE))
-    lag = np.where(was_held, host.end[call] - at(device.end, source, 0), 0)
-    graph.link(Edge.BACKPRESSURE, at(device.ends, source, NONE), host.ends[call], lag, call)
+    lag = np.where(was_held, end - at(device.end, source, 0), 0)
+    graph.link(Edge.BACKPRESSURE, at(device.ends, source, NONE), at(host.ends, call, NONE), lag, call)

@@ -10,26 +10,35 @@ from tracewh.replay.arrays import NONE
 
 
 class Edge(IntEnum):
-    """The subject of each is a call, or from `LAUNCH` on, GPU work."""
+    """The subject of each is a call, or from `LAUNCH` on, GPU work. Up to `GAP_IF_WORK`, its lag is the host's work."""
 
     GAP = 0
     """The host between two calls."""
     CALL = 1
-    BLOCKING = 2
-    BACKPRESSURE = 3
-    LAUNCH = 4
-    STAGING = 5
+    RESUME = 2
+    """The host goes on after work that it waited for without a sync."""
+    RESUME_IF_WAIT = 3
+    GAP_IF_WORK = 4
+    """The two readings of a stretch that may be such a wait. A replay has one of them."""
+    BLOCKING = 5
+    BACKPRESSURE = 6
+    LAUNCH = 7
+    STAGING = 8
     """The host prepares a copy."""
-    STREAM = 6
-    WAIT = 7
-    POSSIBLE_WAIT = 8
+    STREAM = 9
+    WAIT = 10
+    POSSIBLE_WAIT = 11
     """One that the trace allows, but does not show."""
-    WORK = 9
-    ARRIVAL = 10
-    TRANSFER = 11
+    WORK = 12
+    ARRIVAL = 13
+    TRANSFER = 14
     """From the last arrival at a collective to its end."""
-    ORDER = 12
+    ORDER = 15
     """It takes no time."""
+    BETWEEN_GRAPHS = 16
+    """It holds only once each step is a graph."""
+    CROWDED = 17
+    """Work that is ready queues for the GPU behind other work, which is the subject. Nothing orders the two."""
 
 
 class Graph:

@@ -1,28 +1,33 @@
 """The graph of the runs that a connection sees, and its replays.
 
-The strict replay has only durations, host gaps and median latencies, so its error measures the model. The anchored
-one adds to each point's winning edge what that leaves unexplained. It is exact by construction, and answers start
-from it.
+Each edge has a strict lag: a duration, a gap on the host, or a usual latency. What those leave unexplained is added to
+the edge that comes last at each point. So a replay without a change is exact by construction, which says nothing about
+the model: `check.py` does.
 """
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 import duckdb
 import numpy as np
 
-from tracewh.replay import blocking, memory, sweep, waits
-from tracewh.replay.arrays import BLOCK_ROWS, NONE, Sorted, at, begins, in_blocks, largest_of, medians, previous
+from tracewh.replay import blocking, hidden_waits, memory, sweep, waits, windows
+from tracewh.replay.arrays import BLOCK_ROWS, NONE, Sorted, at, begins, in_blocks, previous, running_max
 from tracewh.replay.device import LONGEST_USUAL_NS, Device
 from tracewh.replay.graph import Edge, Graph
 from tracewh.replay.host import Host
-from tracewh.replay.recording import Finder, Recording, sql
+from tracewh.replay.recorded_waits import RecordedWaits
+from tracewh.replay.recording import Recording
 from tracewh.replay.sweep import DROPPED
+from tracewh.replay.typical import Typical
 
 BOUNDS = ("compute", "communication", "copy", "host", "latency", "unexplained")
 HOST, LATENCY, UNEXPLAINED = (BOUNDS.index(name) for name in ("host", "latency", "unexplained"))
-BOUND_OF_EDGE = np.array([HOST if kind in (Edge.GAP, Edge.CALL, Edge.STAGING) else LATENCY for kind in Edge], np.int8)
+BOUND_OF_EDGE = np.array(
+    [HOST if kind <= Edge.GAP_IF_WORK or kind == Edge.STAGING else LATENCY for kind in Edge], np.int8
+)
 POINTS_AT_ONCE = 1 << 15
 MANY_EVENTS = 500_000
 
@@ -61,16 +66,14 @@ class Model:
 
     def _build(self, recording: Recording, graph: Graph) -> None:
         self.windows = recording.windows
+        self.run_of_process = self.windows["run_number"][begins(self.windows["process"])]
+        self._by_kind: dict[Edge, np.ndarray] = {}
         origins = graph.add_points(np.arange(recording.processes), np.zeros(recording.processes, np.int64))
         self.host, recording.calls = Host(recording, graph, origins), {}
         self.tidy()
         self.device, recording.work = Device(recording, graph, self.host), {}
         self.tidy()
-        waits.link_stream_waits(recording, graph, self.device)
-        blocking.link_calls(recording, graph, self.host, self.device)
-        self._window_ends = self._link_windows(graph, origins)
-        self.host.finish()
-        self.device.finish()
+        self._link(recording, graph, origins)
         self.process, self.time = graph.take_points()
         self.tidy()
         self._sort_edges(graph)
@@ -78,35 +81,50 @@ class Model:
         self._anchor()
         self.tidy()
 
+    def _link(self, recording: Recording, graph: Graph, origins: np.ndarray) -> None:
+        """The waits that are known come first, and only the time that they leave can hide another."""
+        host, device = self.host, self.device
+        recorded = RecordedWaits(recording.waits, device)
+        waits.link_stream_waits(recording, graph, host, device, recorded)
+        blocking.link_calls(recording, graph, host, device, recorded)
+        hidden_waits.link_hidden_waits(recording, graph, host, device)
+        self._window_ends, self.capture_edges = windows.link_windows(self.windows, graph, origins, host, device)
+        windows.link_graph_order(self.windows, graph, origins, host, device)
+        device.finish()
+        host.finish()
+
+    @functools.cached_property
+    def typical(self) -> Typical:
+        return Typical(self.windows, self.recording.chosen, self.walls(self.time), self.recording.runs)
+
+    @functools.cached_property
+    def host_edges(self) -> np.ndarray:
+        """Those whose lag is the host's work."""
+        return np.flatnonzero((self.kind <= Edge.GAP_IF_WORK) & (self.strict != DROPPED)).astype(np.int32)
+
+    @functools.cached_property
+    def window_of_host_edges(self) -> np.ndarray:
+        """The step in which the main lane does each, by the host's own order; NONE for the others."""
+        edges, process = self.host_edges, self.windows["process"]
+        steps = Sorted(process, running_max(process, self.windows["host_end"]))
+        lane = at(self.host.lane, self.subject[edges], NONE)
+        return np.where(self.kind[edges] <= Edge.CALL, steps.first_from(lane, self.time[self.target[edges]]), NONE)
+
+    def edges_of(self, *kinds: Edge) -> np.ndarray:
+        for kind in kinds:
+            if kind not in self._by_kind:
+                self._by_kind[kind] = np.flatnonzero((self.kind == kind) & (self.strict != DROPPED)).astype(np.int32)
+        return np.concatenate([self._by_kind[kind] for kind in kinds])
+
     def replay(self, lag: np.ndarray) -> Replay:
         return Replay(*sweep.sweep(self._order, self._first, self.source, lag, self.time))
 
     def walls(self, time: np.ndarray) -> np.ndarray:
         return np.maximum(time[self._window_ends] - self._window_starts(time), 0)
 
-    def typical_ns(self, time: np.ndarray) -> np.ndarray:
-        """For each run: over its processes, the mean of the main phase's central steps, as `step_flags` has them."""
-        main = np.flatnonzero(self.recording.chosen["is_main"])
-        process, walls = self.windows["process"][main], self.walls(time)[main]
-        was_slow, order = _is_slow(process, self.walls(self.time)[main]), np.lexsort((walls, process))
-        walls, counts = walls[order], np.bincount(process)[process]
-        nth, cut = np.arange(len(main)) - np.searchsorted(process, process), (counts + 1) // 4
-        # A change that only widens the spread must not let a slow step in, and so turn a gain into a loss.
-        is_slow = _is_slow(process, walls) | (was_slow[order] & (walls > 1.1 * _middles(process, walls)))
-        is_central = (nth >= cut) & (nth < counts - cut) & ~is_slow
-        weight = is_central / np.bincount(process, is_central)[process]
-        run = self.windows["run_number"][main]
-        return self._per_run(run, walls * weight) / np.maximum(self._per_run(run, weight), 1e-9)
-
-    def error_pct(self) -> np.ndarray:
-        """For each run: how far the strict replay is from the wall time of its typical steps."""
-        strict = np.where(self.kind == Edge.POSSIBLE_WAIT, DROPPED, self.strict)
-        return self._share_pct(self.walls(self.replay(strict).time) - self.walls(self.time))
-
-    def unexplained_pct(self, lengths: np.ndarray) -> np.ndarray:
-        """For each run: that on the path, or the GPU's idle time before work of which too little was recorded."""
-        idle = self.recording.fetch(sql("unexplained"))["share_pct"]
-        return np.maximum(self.shares_pct(lengths, self.time)[UNEXPLAINED], idle)
+    def gain_ns(self, time: np.ndarray) -> np.ndarray:
+        """For each run: by how much its typical step is shorter with these times."""
+        return self.typical.mean_change(self.walls(self.time) - self.walls(time))
 
     def lengths(self, path: Path) -> np.ndarray:
         """For each bound and window: its time on the path."""
@@ -116,14 +134,15 @@ class Model:
             np.add.at(sums.ravel(), part.bound * np.int64(sums.shape[1]) + part.window, part.end - part.start)
         return sums
 
-    def shares_pct(self, lengths: np.ndarray, time: np.ndarray) -> np.ndarray:
-        """For each bound and run: its share of the typical steps."""
-        return np.array([self._share_pct(ns, time) for ns in lengths])
+    def shares_pct(self, lengths: np.ndarray) -> np.ndarray:
+        """For each bound and run: its share of the typical step."""
+        means = np.array([self.typical.mean_change(ns) for ns in lengths])
+        return 100 * means / np.maximum(means.sum(axis=0), 1)
 
     def path(self, replay: Replay) -> Path:
         """A process's path stays its own: the wait in a collective is part of that."""
         winner = replay.winner.copy()
-        work = np.flatnonzero((self.kind == Edge.WORK) & (self.lag != DROPPED))
+        work = self.edges_of(Edge.WORK)
         winner[self.target[work]] = work
         starts = self._window_starts(replay.time)
         window, edge, start, end = sweep.walk_back(self._window_ends, starts, self.source, winner, replay.time).T
@@ -133,38 +152,12 @@ class Model:
         kind = at(self.kind, edge, Edge.ORDER)
         bound = BOUND_OF_EDGE[kind]
         bound[(edge < 0) | (at(self._is_unexplained, edge, False) & (end - start > LONGEST_USUAL_NS))] = UNEXPLAINED
-        bound[kind == Edge.WORK] = self.device.activity[self.subject[edge[kind == Edge.WORK]]]
+        is_work = (kind == Edge.WORK) | (kind == Edge.CROWDED)
+        bound[is_work] = self.device.activity[self.subject[edge[is_work]]]
         return bound
-
-    def _per_run(self, run: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return np.bincount(run, values, self.recording.runs)
-
-    def _share_pct(self, of_windows: np.ndarray, time: np.ndarray | None = None) -> np.ndarray:
-        run, is_typical = self.windows["run_number"], self.recording.chosen["is_typical"]
-        whole = self._per_run(run, self.walls(self.time if time is None else time) * is_typical)
-        return 100 * self._per_run(run, of_windows * is_typical) / np.maximum(whole, 1)
 
     def _window_starts(self, time: np.ndarray) -> np.ndarray:
         return at(time[self._window_ends], previous(self.windows["process"]), 0) + self.windows["pause"]
-
-    def _link_windows(self, graph: Graph, origins: np.ndarray) -> np.ndarray:
-        """A window ends with its last work, on host or GPU. No work starts before the first does."""
-        windows, device = self.windows, self.device
-        process, ends = windows["process"], graph.add_points(windows["process"], windows["end"])
-        window = Finder({"process": process, "event_id": windows["step"] & 0xFFFFFFFF})(
-            device.process, device.step & 0xFFFFFFFF
-        )
-        last = largest_of(device.stream * (len(ends) + 1) + window + 1, device.end)
-        graph.link(Edge.ORDER, device.ends[last], at(ends, window[last], NONE))
-        graph.link(Edge.ORDER, np.where(begins(process), origins[process], at(ends, previous(process), NONE)), ends)
-        has_host = np.isin(process, self.host.process) | ~np.isin(process, device.process)
-        host_end = np.minimum(windows["host_end"], windows["end"])
-        point, since = self.host.latest_point(process, host_end)
-        graph.link(Edge.GAP, np.where(has_host, point, NONE), ends, host_end - since)
-        streams = np.arange(len(device.stream_process))
-        first = Sorted(device.stream, device.start).first_from(streams, np.zeros_like(streams))
-        graph.link(Edge.ORDER, origins[device.stream_process], at(device.starts, first, NONE))
-        return ends
 
     def _sort_edges(self, graph: Graph) -> None:
         """What happened before the first window stays as it was. An edge that closes a circle is dropped."""
@@ -192,7 +185,8 @@ class Model:
     def _anchor_points(self, first: np.ndarray) -> None:
         edges, counts = slice(first[0], first[-1]), np.diff(first)
         strict, target = self.strict[edges], self.target[edges]
-        is_there, room = strict != DROPPED, self.time[target] - self.time[self.source[edges]]
+        is_there = (strict != DROPPED) & (self.kind[edges] != Edge.BETWEEN_GRAPHS)
+        room = self.time[target] - self.time[self.source[edges]]
         # Work that was done long before cannot explain a start, so a possible wait never wins.
         slack = np.where(is_there & (self.kind[edges] != Edge.POSSIBLE_WAIT), room - strict, np.iinfo(np.int64).max)
         reached = np.flatnonzero(counts)
@@ -203,14 +197,3 @@ class Model:
         self._is_unexplained[edges][won] = room[won] - self.lag[edges][won] > LONGEST_USUAL_NS
         self.lag[edges][won] = room[won]
         self.as_recorded.winner[target[won]] = won + first[0]
-
-
-def _is_slow(process: np.ndarray, walls: np.ndarray) -> np.ndarray:
-    usual = _middles(process, walls)
-    return walls > 1.1 * usual + 4.5 * _middles(process, abs(walls - usual))
-
-
-def _middles(group: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The median of each row's group."""
-    groups = int(group.max(initial=0)) + 1
-    return (medians(group, values, groups, 0) - medians(group, -values, groups, 0))[group] / 2

@@ -14,6 +14,7 @@ from tracewh.replay.arrays import NONE, at
 
 Columns = dict[str, np.ndarray]
 UNKNOWN_STREAM = -9
+STALLS = "SELECT process, start_ns, end_ns FROM replayed_stalls WHERE cause IN $1::VARCHAR[]"
 
 
 def sql(name: str) -> str:

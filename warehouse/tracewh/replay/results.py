@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from tracewh.results import Result
 
-MOST_ERROR_PCT = 5
-
 
 class Prediction(Result, kw_only=True):
     change: str
@@ -15,10 +13,10 @@ class Prediction(Result, kw_only=True):
     after_ns: int | None = None
     low_ns: int | None = None
     high_ns: int | None = None
-    """The two ends differ where waits between streams had to be inferred."""
+    """Over every reading that the trace allows, widened by how far changes of this kind were off on real traces."""
     change_pct: float | None = None
     is_bound: bool = False
-    """No pair of real traces has confirmed a change of this kind. It is the most that can be expected."""
+    """Whether it is provably the most to be won: all the time that the change takes away, or all but the GPU's work."""
     bounds_after: dict[str, float] = {}
     """The share of each bound of the critical path afterwards, in percent."""
 
@@ -30,7 +28,7 @@ class WhatIf(Prediction, kw_only=True):
     before_ns: int | None = None
     has_steps: bool = False
     model_error_pct: float | None = None
-    """How far a replay from durations and usual latencies alone is from the recorded wall time."""
+    """How far it is off when it predicts one step from another's graph. None if the run has no two like steps."""
     unexplained_pct: float | None = None
     """The share of the critical path on which the GPU or the host waits for nothing that is known."""
     bounds_before: dict[str, float] = {}

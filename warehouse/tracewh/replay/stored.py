@@ -8,9 +8,11 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from tracewh.replay import memory
-from tracewh.replay.changes import STALLS, Scenario
+from tracewh.replay import check, margins, memory
+from tracewh.replay.as_graphs import uses_graphs
+from tracewh.replay.changes import Scenario
 from tracewh.replay.model import Model
+from tracewh.replay.outcome import Outcome, outcome
 from tracewh.replay.recording import sql
 from tracewh.replay.stretches import by_trace
 
@@ -19,6 +21,15 @@ LEAST_COST_PCT = 1
 WORK = "SELECT process, event_id, {factor}::DOUBLE AS factor FROM replayed_work"
 SYNCS = "SELECT process, event_id FROM replayed_calls SEMI JOIN blocking_calls USING (run, trace_id, event_id)"
 KERNEL_FINDINGS = ("no_tensor_cores", "unfused_chain", "misaligned", "old_architecture", "partial_wave", "below_roof")
+FIGURES = ("gain_ns", "least_gain_ns", "most_gain_ns", "error_pct", "unexplained_pct")
+SCHEMA = pa.schema(
+    [
+        ("run_number", pa.int64()),
+        ("finding", pa.string()),
+        ("change", pa.string()),
+        *((n, pa.float64()) for n in FIGURES),
+    ]
+)
 
 
 def _without_loss(source: str) -> Callable[[Scenario], object]:
@@ -40,7 +51,12 @@ def _without_straggler(scenario: Scenario) -> None:
 
 
 def _without_stalls(cause: str) -> Callable[[Scenario], object]:
-    return lambda scenario: scenario.scale_ranges(0, STALLS, [[cause]])
+    return lambda scenario: scenario.scale_stalls(0, cause)
+
+
+def _without_allocating(scenario: Scenario) -> None:
+    scenario.scale_stalls(0, "allocation")
+    scenario.remove_syncs("SELECT process, event_id FROM replayed_calls WHERE class = 'alloc'")
 
 
 def _without_long_gaps(scenario: Scenario) -> None:
@@ -59,7 +75,7 @@ MENDS: dict[str, tuple[str, Callable[[Scenario], object]]] = {
     "kernel_gaps": AS_GRAPHS,
     "slow_host": ("without the host's gaps of over 1 ms", _without_long_gaps),
     "input_bound": ("with loading hidden", _without_stalls("data_loading")),
-    "allocation": ("without allocating", _without_stalls("allocation")),
+    "allocation": ("without allocating", _without_allocating),
     "profiler_overhead": ("without the profiler", _without_stalls("profiler_overhead")),
     "blocking_sync": ("without syncs", lambda scenario: scenario.remove_syncs(SYNCS)),
     "exposed_communication": ("with communication hidden", _without_communication),
@@ -100,22 +116,27 @@ class StoredReplay:
 def _steps_after(model: Model, lengths: np.ndarray) -> pa.Table:
     query = "SELECT DISTINCT finding FROM findings WHERE cost_pct >= $1"
     findings = sorted(MENDS.keys() & set(model.recording.fetch(query, [LEAST_COST_PCT])["finding"]))
-    before_ns, gains, runs = model.typical_ns(model.time), {}, model.recording.runs
-    for mend in dict.fromkeys(MENDS[finding][1] for finding in findings):
-        gains[mend] = before_ns - _mended_ns(model, mend)
-    return pa.table(
-        {
-            "run_number": np.tile(np.arange(runs), len(findings)),
-            "finding": pa.array([finding for finding in findings for _ in range(runs)], pa.string()),
-            "change": pa.array([MENDS[finding][0] for finding in findings for _ in range(runs)], pa.string()),
-            "gain_ns": np.concatenate([np.empty(0), *(gains[MENDS[finding][1]] for finding in findings)]),
-            "error_pct": np.tile(model.error_pct(), len(findings)),
-            "unexplained_pct": np.tile(model.unexplained_pct(lengths), len(findings)),
-        }
-    )
+    trust, gains, parts = check.trust(model, lengths), {}, [SCHEMA.empty_table()]
+    for finding in findings:
+        change, mend = MENDS[finding]
+        if mend not in gains:
+            model.tidy()
+            mend(scenario := Scenario(model))
+            gains[mend] = _gains(model, outcome(scenario, trust.margin(margins.of_finding(finding))), trust)
+        runs = model.recording.runs
+        rows = pa.table(
+            {"run_number": np.arange(runs), "finding": [finding] * runs, "change": [change] * runs, **gains[mend]},
+            SCHEMA,
+        )
+        parts.append(rows.filter(~uses_graphs(model)) if MENDS[finding] is AS_GRAPHS else rows)
+    return pa.concat_tables(parts)
 
 
-def _mended_ns(model: Model, mend: Callable[[Scenario], object]) -> np.ndarray:
-    model.tidy()
-    mend(scenario := Scenario(model))
-    return scenario.outcome().middle_ns
+def _gains(model: Model, found: Outcome, trust: check.Trust) -> dict[str, pa.Array]:
+    is_unknown = found.breaks_a_law | np.array([reason is not None for reason in trust.reasons], bool)
+    steps = {"gain_ns": found.after_ns, "least_gain_ns": found.high_ns, "most_gain_ns": found.low_ns}
+    return {
+        **{name: pa.array(model.typical.wall_ns - ns, mask=is_unknown) for name, ns in steps.items()},
+        "error_pct": pa.array(trust.error_pct, mask=np.isnan(trust.error_pct)),
+        "unexplained_pct": pa.array(trust.unexplained_pct),
+    }

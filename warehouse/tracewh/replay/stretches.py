@@ -38,7 +38,9 @@ def _rows(model: Model, path: Path, processes: pa.Table, ranges: _LongRanges) ->
     call, work = np.where(kind < Edge.LAUNCH, subject, NONE), np.where(kind < Edge.LAUNCH, NONE, subject)
     event_id = np.maximum(at(model.host.event_id, call, NONE), at(model.device.event_id, work, NONE))
     process, step = model.windows["process"][path.window], model.windows["step"][path.window]
-    gaps = np.flatnonzero((kind == Edge.GAP) & (path.bound == HOST) & (path.end - path.start >= LONG_GAP_NS))
+    gaps = np.flatnonzero(
+        (kind != Edge.CALL) & (kind <= Edge.GAP_IF_WORK) & (path.bound == HOST) & (path.end - path.start >= LONG_GAP_NS)
+    )
     filling = ranges.filling(process[gaps], at(model.host.thread, call[gaps], NONE), path.start[gaps], path.end[gaps])
     event_id[gaps] = np.where(filling >= 0, filling, event_id[gaps])
     return pa.table(

@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import duckdb
 import msgspec
 import numpy as np
 
 from tracewh.demangling import demangled
+from tracewh.errors import UsageError
+from tracewh.replay import check, margins
+from tracewh.replay.as_graphs import uses_graphs
 from tracewh.replay.changes import Scenario
 from tracewh.replay.graph import Edge
 from tracewh.replay.model import BOUNDS, Model
+from tracewh.replay.outcome import outcome
 from tracewh.replay.recording import sql
-from tracewh.replay.results import MOST_ERROR_PCT, Prediction, WhatIf
+from tracewh.replay.results import Prediction, WhatIf
 from tracewh.replay.wishes import Wish, literally
 
 LEAST_GAIN_PCT = 0.1
+BROKEN_LAW = (
+    "the replay changes the step by more than the change can, or makes it shorter than its own GPU work: "
+    "the steps overlap or differ too much for the model; see step_summary and critical_path"
+)
 
 
 def whatif(connection: duckdb.DuckDBPyConnection, run: str, wishes: list[Wish]) -> WhatIf:
@@ -31,69 +40,57 @@ def whatif(connection: duckdb.DuckDBPyConnection, run: str, wishes: list[Wish]) 
         return result
     result.before_ns, result.has_steps = round(wall_ns), bool(steps)
     lengths = model.lengths(model.path(model.as_recorded))
-    result.model_error_pct, result.bounds_before = abs(float(model.error_pct()[0])), _bounds(model, lengths, model.time)
-    result.unexplained_pct = float(model.unexplained_pct(lengths)[0])
-    asked = _predicted(model, wall_ns, wishes) if wishes else None  # a mistake in them is said first
-    result.reason, result.warnings = _obstacle(result), list(_warnings(model, wishes))
+    trust = check.trust(model, lengths)
+    result.model_error_pct = None if np.isnan(trust.error_pct[0]) else float(trust.error_pct[0])
+    result.bounds_before, result.unexplained_pct = _bounds(model, lengths), float(trust.unexplained_pct[0])
+    asked = _predicted(model, trust, wishes) if wishes else None  # a mistake in them is said first
+    result.reason = trust.reasons[0] or (BROKEN_LAW if wishes and not asked else None)
+    result.warnings = list(_warnings(model, wishes))
     if not result.reason and asked:
         return msgspec.structs.replace(result, **msgspec.structs.asdict(asked))
     if not result.reason:
-        connection.execute("CREATE TEMP TABLE IF NOT EXISTS host_stalls AS FROM warehouse.host_stalls")
-        ranked = sorted(_opportunities(model, wall_ns), key=lambda one: one.after_ns or 0)
-        result.opportunities = [one for one in ranked if (one.change_pct or 0) <= -LEAST_GAIN_PCT]
+        result.opportunities = _ranked(model, trust)
     return result
 
 
-def _predicted(model: Model, wall_ns: float, wishes: list[Wish], words: str = "") -> Prediction:
+def _predicted(model: Model, trust: check.Trust, wishes: list[Wish], words: str = "") -> Prediction | None:
+    """None if the replay breaks a law."""
     scenario = Scenario(model)
     for wish in wishes:
         wish.apply(scenario, model.recording.connection)
-    outcome = scenario.outcome()
-    # The ranks' skew at the start is in the model, and is no part of a typical step.
-    skew_ns = model.typical_ns(model.time)[0] - wall_ns
-    low, middle, high = (max(round(ns[0] - skew_ns), 0) for ns in (outcome.low_ns, outcome.middle_ns, outcome.high_ns))
+    found = outcome(scenario, trust.margin(max(wish.margin for wish in wishes)))
+    if found.breaks_a_law[0]:
+        return None
+    wall_ns, after_ns = round(model.typical.wall_ns[0]), round(found.after_ns[0])
     return Prediction(
         change=words or ", ".join(wish.words for wish in wishes),
         flags=" ".join(wish.flags for wish in wishes),
-        after_ns=middle,
-        low_ns=low,
-        high_ns=high,
-        change_pct=100 * (middle / wall_ns - 1) if wall_ns else None,
-        is_bound=not all(wish.is_confirmed for wish in wishes) or _removes_long_pauses(model, wishes),
-        bounds_after=_bounds(model, model.lengths(model.path(outcome.replay)), outcome.replay.time),
+        after_ns=after_ns,
+        low_ns=round(found.low_ns[0]),
+        high_ns=round(found.high_ns[0]),
+        change_pct=100 * (after_ns / wall_ns - 1) if wall_ns else None,
+        is_bound=bool(found.is_bound[0]),
+        bounds_after=_bounds(model, model.lengths(model.path(found.replay))),
     )
-
-
-def _removes_long_pauses(model: Model, wishes: list[Wish]) -> bool:
-    """One graph for each step leaves the host nothing to do, but what it does in long pauses is seldom launching."""
-    paused = "FROM findings WHERE finding = 'slow_host' AND cost_pct >= 10"
-    return any(wish.flag == "graphs" for wish in wishes) and _has(model, paused)
 
 
 def _has(model: Model, query: str) -> bool:
     return bool(model.recording.connection.execute(f"SELECT EXISTS ({query})").fetchall()[0][0])
 
 
-def _bounds(model: Model, lengths: np.ndarray, time: np.ndarray) -> dict[str, float]:
-    shares = zip(BOUNDS, model.shares_pct(lengths, time)[:, 0].tolist())
+def _bounds(model: Model, lengths: np.ndarray) -> dict[str, float]:
+    shares = zip(BOUNDS, model.shares_pct(lengths)[:, 0].tolist())
     return {bound: pct for bound, pct in sorted(shares, key=lambda share: -share[1]) if pct > 0}
 
 
-def _obstacle(result: WhatIf) -> str | None:
-    advice = "work may be missing from the trace, as a graph's kernels often are; see caveats and critical_path"
-    if (result.unexplained_pct or 0) > MOST_ERROR_PCT:
-        return f"{result.unexplained_pct:.0f}% of wall time is a wait for nothing that was recorded: {advice}"
-    if (result.model_error_pct or 0) > MOST_ERROR_PCT:
-        return f"the model's own replay of this trace is {result.model_error_pct:.0f}% off: {advice}"
-    return None
-
-
 def _warnings(model: Model, wishes: list[Wish]) -> Iterator[str]:
-    if _removes_long_pauses(model, wishes):
-        yield "this is a bound: it takes away the host's long pauses too, which a graph may not; see idle_gaps"
-    if not all(wish.is_confirmed for wish in wishes):
-        yield "this is a bound: no pair of real traces has confirmed a change of this kind"
-    if (model.device.activity == 1).sum() > 2 * (model.kind == Edge.TRANSFER).sum():
+    if any(wish.flag == "graphs" for wish in wishes) and uses_graphs(model)[0]:
+        yield "the run uses graphs already, so only the launches outside them change"
+    if any(wish.margin == margins.UNCHECKED for wish in wishes):
+        yield "no pair of real traces has tested a change of this kind, so its range is wide"
+    if _doubtful_share(model) >= 0.01:
+        yield "some of the host's pauses may be waits for the GPU: the range covers both readings"
+    if (model.device.activity == 1).sum() > 2 * len(model.edges_of(Edge.TRANSFER)):
         yield "most collectives have no partner in the run, so their waits for other ranks count as their own time"
     if _has(model, "FROM correlations WHERE python_event_id IS NOT NULL"):
         yield "Python stacks were recorded, which slows the host: without them, the host matters less"
@@ -101,23 +98,41 @@ def _warnings(model: Model, wishes: list[Wish]) -> Iterator[str]:
         yield "the figures are those of the main phase; see phase_summary"
 
 
-def _opportunities(model: Model, wall_ns: float) -> Iterator[Prediction]:
+def _doubtful_share(model: Model) -> float:
+    edges = model.edges_of(Edge.GAP_IF_WORK)
+    on_main_lanes = edges[model.host.lane[model.subject[edges]] < model.recording.processes]
+    return float(model.strict[on_main_lanes].sum() / max(model.walls(model.time).sum(), 1))
+
+
+def _ranked(model: Model, trust: check.Trust) -> list[Prediction]:
+    model.recording.connection.execute("CREATE TEMP TABLE IF NOT EXISTS host_stalls AS FROM warehouse.host_stalls")
+    found = []
+    for wish, words in _worth_trying(model):
+        # Such as a kernel that only a graph's capture ran, or one whose name is too long for a pattern.
+        with suppress(UsageError):
+            found.append(_predicted(model, trust, [wish], words))
+    gaining = (one for one in found if one and (one.change_pct or 0) <= -LEAST_GAIN_PCT)
+    return sorted(gaining, key=lambda one: one.after_ns or 0)
+
+
+def _worth_trying(model: Model) -> Iterator[tuple[Wish, str]]:
     connection = model.recording.connection
     for name, short_name, peak_pct in connection.execute(sql("top_kernels")).fetchall():
         pattern, shown = f"^{literally(name)}$", short_name if len(demangled(name)) > 80 else demangled(name)
-        yield _predicted(model, wall_ns, [Wish("kernel", pattern, 0.5)], f"twice as fast: {shown}")
+        yield Wish("kernel", pattern, 0.5), f"twice as fast: {shown}"
         if peak_pct:
-            yield _predicted(model, wall_ns, [Wish("kernel", pattern, peak_pct / 100)], f"at its roofline: {shown}")
+            yield Wish("kernel", pattern, peak_pct / 100), f"at its roofline: {shown}"
     for (name,) in connection.execute(sql("top_syncs")).fetchall():
-        yield _predicted(model, wall_ns, [Wish("no-sync", f"^{literally(name)}$")], f"without {name}")
+        yield Wish("no-sync", f"^{literally(name)}$"), f"without {name}"
     loaders = (
         "SELECT name FROM replayed_stalls WHERE cause = 'data_loading' GROUP BY 1 ORDER BY sum(end_ns - start_ns) DESC"
     )
     for (name,) in connection.execute(f"{loaders} LIMIT 1").fetchall():
-        yield _predicted(model, wall_ns, [Wish("range", literally(name), 0)], "data loading hidden")
+        yield Wish("range", literally(name), 0), "data loading hidden"
     for (rank,) in connection.execute("SELECT rank FROM stragglers WHERE is_straggler AND rank IS NOT NULL").fetchall():
-        yield _predicted(model, wall_ns, [Wish("fix-rank", str(rank))])
+        yield Wish("fix-rank", str(rank)), ""
     if (model.device.activity == 1).any():
-        yield _predicted(model, wall_ns, [Wish("class", "communication", 0)], "communication hidden")
-    yield _predicted(model, wall_ns, [Wish("host", "", 0)], "the host free")
-    yield _predicted(model, wall_ns, [Wish("graphs")])
+        yield Wish("class", "communication", 0), "communication hidden"
+    yield Wish("host", "", 0), "the host free"
+    if not uses_graphs(model)[0]:
+        yield Wish("graphs"), ""

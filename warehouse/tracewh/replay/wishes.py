@@ -13,8 +13,9 @@ import duckdb
 
 from tracewh.errors import UsageError
 from tracewh.names import nearest
+from tracewh.replay import margins
 from tracewh.replay.changes import Scenario
-from tracewh.replay.stored import SYNCS, WORK
+from tracewh.replay.stored import WORK
 
 Factors = Mapping[str, float] | Iterable[str] | str
 MOST_FACTOR = 1000
@@ -26,10 +27,11 @@ RANGES = """SELECT process, start_ns, end_ns
     WHERE kind IN ('annotation', 'operator', 'python', 'other', 'runtime_call', 'overhead') AND regexp_matches(name, $1)
     -- Another thread's ranges hold up no launch, unless they are all that there is.
     QUALIFY feeds OR count(feeds) OVER (PARTITION BY process) = 0"""
-NAMED_SYNCS = f"""{SYNCS}
+MAY_WAIT = "(FROM replayed_calls WHERE class IN ('sync', 'copy', 'alloc', 'module_load'))"
+NAMED_SYNCS = f"""SELECT process, event_id FROM {MAY_WAIT}
     WHERE regexp_matches(concat(name, ' in ' || op_name), $1) OR regexp_matches(name, $1)
     UNION
-    SELECT c.process, c.event_id FROM (FROM replayed_calls SEMI JOIN blocking_calls USING (run, trace_id, event_id)) c
+    SELECT c.process, c.event_id FROM {MAY_WAIT} c
     ASOF JOIN (
       SELECT process, tid, start_ns, max(end_ns) OVER (PARTITION BY process, tid ORDER BY start_ns) AS end_ns
       FROM replayed_events WHERE kind IN ('annotation', 'operator', 'python') AND regexp_matches(name, $1)
@@ -41,7 +43,8 @@ NAMES = {
     "range": """SELECT regexp_replace(name, '#?\\d+$', '') FROM events
         WHERE kind IN ('annotation', 'operator', 'python')
         GROUP BY 1 ORDER BY bool_or(kind = 'annotation') DESC, sum(duration_ns) DESC""",
-    "no-sync": "SELECT concat(name, ' in ' || op_name) FROM blocking_calls GROUP BY 1 ORDER BY sum(duration_ns) DESC",
+    "no-sync": """SELECT concat(name, ' in ' || op_name) FROM replayed_calls
+        SEMI JOIN blocking_calls USING (run, trace_id, event_id) GROUP BY 1 ORDER BY sum(duration_ns) DESC""",
     "fix-rank": "SELECT DISTINCT rank::VARCHAR FROM replayed ORDER BY 1",
 }
 
@@ -53,9 +56,8 @@ class Wish:
     factor: float | None = None
 
     @property
-    def is_confirmed(self) -> bool:
-        """By a pair of real traces."""
-        return self.flag in ("range", "graphs")
+    def margin(self) -> float:
+        return margins.of_flag(self.flag, self.target)
 
     @property
     def flags(self) -> str:

@@ -10,7 +10,6 @@ from tracewh.report.screen import Block, Heading, Table, Text
 from tracewh.report.text import Figure, duration, percent
 
 OPPORTUNITIES_SHOWN = 10
-BOUND_MARK = "≤"
 
 
 def whatif_blocks(result: WhatIf) -> Iterator[Block]:
@@ -19,26 +18,29 @@ def whatif_blocks(result: WhatIf) -> Iterator[Block]:
     if result.reason:
         yield Text(f"Cannot tell: {result.reason}.")
     elif result.after_ns is not None:
-        kind = ", as a bound" if result.is_bound else ""
-        change = (
-            f"{duration(result.before_ns)} → {duration(result.after_ns)} ({percent(result.change_pct, True)}){kind}"
-        )
+        change = f"{duration(result.before_ns)} → {duration(result.after_ns)} ({percent(result.change_pct, True)})"
         yield Text(f"{whole}: {change}")
         if spread := range_text(result):
-            yield Text(f"It lies in {spread}, as waits between streams had to be inferred.")
+            yield Text(f"Expect {spread}." + (" The change cannot win more." if result.is_bound else ""))
     else:
         yield Text(f"{whole}: {duration(result.before_ns)}")
     for when, bounds in (("now", result.bounds_before), ("afterwards", result.bounds_after)):
         if bounds:
             yield Text(f"Bound {when} by {bounds_text(bounds)}.")
-    if result.model_error_pct is not None:
-        yield Text(f"The model's own error on this trace is {percent(result.model_error_pct)}.")
+    if result.before_ns is not None:
+        yield Text(check_text(result))
     yield from _opportunities(result)
     yield from (Text(f"warning: {warning}") for warning in result.warnings)
 
 
+def check_text(result: WhatIf) -> str:
+    if result.model_error_pct is None:
+        return "The model could not be checked on this run, which has no two like steps after its first."
+    return f"Predicting each step from another's graph, the model is {percent(result.model_error_pct)} off."
+
+
 def gain_text(one: Prediction) -> Figure:
-    return Figure(f"{BOUND_MARK if one.is_bound else ''}{percent(-(one.change_pct or 0))}")
+    return percent(-(one.change_pct or 0))
 
 
 def range_text(one: Prediction) -> Figure:
@@ -62,6 +64,6 @@ def _opportunities(result: WhatIf) -> Iterator[Block]:
             (gain_text(o), duration(o.after_ns), range_text(o), next(iter(o.bounds_after), ""), o.change) for o in shown
         ]
         yield Table(("gain", "after", "range", "then bound by", "change"), rows)
-        yield Text(f"{BOUND_MARK} marks a bound: no pair of real traces confirms its kind. Gains do not add up.")
+        yield Text("Gains do not add up.")
     elif not result.change and not result.reason:
         yield Text("No single change wins a thousandth of that.")

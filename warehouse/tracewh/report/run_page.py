@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from tracewh.replay.results import WhatIf
-from tracewh.report import facts, summary
+from tracewh.report import facts, predictions, summary
 from tracewh.report.facts import Record
 from tracewh.report.html import Page, part
 from tracewh.store.connection import Connection, materialise
@@ -56,6 +56,7 @@ def run_page(connection: Connection, run: str, predicted: WhatIf | None, links: 
         "no_findings": summary.no_findings(found),
         "mfu": summary.mfu_text(found) if found["mfu_pct"] else None,
         "whatif": predicted and predicted.to_dict(),
+        "model_check": predicted and predictions.check_text(predicted),
         "absent": list(_absent(found, parts)),
         "parts": {name: part(rows, facts.part_sql(name, run)) for name, rows in parts.items()},
         "links": list(links),

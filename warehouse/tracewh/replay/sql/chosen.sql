@@ -1,6 +1,8 @@
--- In the order of windows.sql.
-SELECT coalesce(is_typical, false) AS is_typical,
-  coalesce(is_typical AND r.weight > 0 AND r.phase IS NOT DISTINCT FROM w.phase, false) AS is_main
+-- Which windows count, in the order of windows.sql. The chosen ones are those of the run's typical step.
+SELECT coalesce(is_typical AND NOT is_slow AND r.weight > 0 AND r.phase IS NOT DISTINCT FROM w.phase, false) AS is_usual,
+  is_usual AND coalesce(is_central, false) AS is_chosen,
+  coalesce(r.wall_ns, 0)::DOUBLE AS typical_ns,
+  coalesce(r.compute_ns + r.exposed_copy_ns, 0)::DOUBLE AS busy_ns
 FROM step_windows w
 JOIN replayed p ON p.run = w.run AND p.trace_id = w.trace_id AND p.pid IS NOT DISTINCT FROM w.pid
 LEFT JOIN step_flags f

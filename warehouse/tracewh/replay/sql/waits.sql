@@ -6,7 +6,8 @@ WITH said AS (
   LEFT JOIN (FROM syncs WHERE action = 'record') r
     ON r.run = s.run AND r.trace_id = s.trace_id AND r.pid IS NOT DISTINCT FROM s.pid AND r.correlation_id = s.record_correlation_id
 )
-SELECT c.process, c.event_id, c.start_ns AS start, c.class = 'sync' AS is_host, coalesce(s.stream, -9) AS stream,
+SELECT c.process, c.event_id, coalesce(hash(c.tid) >> 33, 0)::INTEGER AS thread, c.start_ns AS start,
+  c.class = 'sync' AS is_host, coalesce(s.stream, -9) AS stream,
   coalesce(if(action = 'stream_sync', s.stream, if(r.start_ns IS NULL, NULL, record_stream)), -9) AS awaited_stream,
   coalesce(r.start_ns, c.start_ns) AS recorded_at
 FROM replayed_calls c

@@ -46,14 +46,17 @@ function whatIfs() {
   const { whatif } = data;
   const made = section("What-ifs", "What a change would win, by replaying the run with it. Gains do not add up.");
   if (whatif?.reason) return made.append(paragraph(`Cannot tell: ${whatif.reason}.`, "warning"));
-  const stored = parts.findings.rows.filter((f) => f.gain_pct >= 0.1).map((f) => ({ change: `${f.finding}: ${f.change}`, change_pct: -f.gain_pct, after_ns: run.wall_ns - f.gain_ns, is_bound: true, flags: null }));
+  const without = (pct) => (pct === null ? null : run.wall_ns * (1 - pct / 100));
+  const stored = parts.findings.rows.filter((f) => f.gain_pct >= 0.1).map((f) => ({
+    change: `${f.finding}: ${f.change}`, change_pct: -f.gain_pct, after_ns: run.wall_ns - f.gain_ns, low_ns: without(f.high_pct), high_ns: without(f.low_pct), flags: null,
+  }));
   const rows = whatif?.opportunities ?? stored.sort((a, b) => a.change_pct - b.change_pct);
-  const after = (ns, row) => (duration(row.low_ns ?? ns) === duration(row.high_ns ?? ns) ? duration(ns) : `${duration(row.low_ns)} to ${duration(row.high_ns)}`);
+  const range = (low, row) => (low === null || duration(low) === duration(row.high_ns) ? "" : `${duration(low)} to ${duration(row.high_ns)}`);
   if (rows.length) table(made, { rows, count: rows.length }, [
-    ["change", "Change"], ["change_pct", "Gain", (pct, row) => `${row.is_bound ? "≤" : ""}${percent(-pct)}`], ["after_ns", "Afterwards", after], ["flags", "tracewh whatif"],
+    ["change", "Change"], ["change_pct", "Gain", (pct) => percent(-pct)], ["after_ns", "Afterwards", duration], ["low_ns", "Range", range], ["flags", "tracewh whatif"],
   ]);
-  const error = whatif ? `The model's own error on this trace is ${percent(whatif.model_error_pct)}.` : "These are of the findings; tracewh whatif ranks kernels and syncs too.";
-  made.append(paragraph(`${rows.length ? "≤ marks a bound, which no pair of real traces confirms." : "None is known that wins anything."} ${error}`, "note"), ...warnings(whatif?.warnings ?? []));
+  const source = data.model_check ?? "These are of the findings; tracewh whatif ranks kernels and syncs too.";
+  made.append(paragraph(rows.length ? source : `None is known that wins anything. ${source}`, "note"), ...warnings(whatif?.warnings ?? []));
 }
 
 function phases() {
