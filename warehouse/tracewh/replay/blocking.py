@@ -71,12 +71,12 @@ def _awaited(
 
 
 def _link_held_copies(graph: Graph, host: Host, device: Device) -> None:
-    """A copy from pageable memory may return once it has begun."""
+    """A copy from pageable memory may return once its last piece is staged, which for a small one is as it begins."""
     work = np.flatnonzero(device.is_held)
     call = device.call[work]
-    has_ended = device.end[work] <= host.end[call]
-    source = np.where(has_ended, device.ends[work], device.starts[work])
-    lag = host.end[call] - np.where(has_ended, device.end[work], device.start[work])
+    is_near_end = device.end[work] - host.end[call] <= host.end[call] - device.start[work]
+    source = np.where(is_near_end, device.ends[work], device.starts[work])
+    lag = host.end[call] - np.where(is_near_end, device.end[work], device.start[work])
     graph.link(Edge.BLOCKING, source, host.ends[call], lag, call)
     host.own_ns[call] = BARE_CALL_NS
 

@@ -11,7 +11,7 @@ from tracewh.replay import as_graphs
 from tracewh.replay.arrays import Covered, begins, in_blocks, medians, places_within
 from tracewh.replay.graph import Edge
 from tracewh.replay.model import Model
-from tracewh.replay.recording import STALLS
+from tracewh.replay.recording import sql
 from tracewh.replay.sweep import DROPPED
 
 
@@ -41,7 +41,7 @@ class Scenario:
         return len(chosen["process"])
 
     def scale_stalls(self, factor: float, cause: str) -> None:
-        chosen = self._fetch(STALLS, [[cause]])
+        chosen = self._fetch(sql("stalls"), [[cause]])
         share = self._share_in(chosen["process"], chosen["start_ns"], chosen["end_ns"])
         self.host_factor *= 1 + (factor - 1) * np.maximum(share - self._share_kept(), 0)
 
@@ -98,7 +98,7 @@ class Scenario:
         windows = self.model.windows
         kept = [(windows["process"], windows["start"] - windows["pause"], windows["start"]), *self.model.capture_edges]
         if causes:
-            stalls = self._fetch(STALLS, [list(causes)])
+            stalls = self._fetch(sql("stalls"), [list(causes)])
             kept.append((stalls["process"], stalls["start_ns"], stalls["end_ns"]))
         return self._share_in(*(np.concatenate(side) for side in zip(*kept)))
 

@@ -16,7 +16,7 @@ from tracewh.replay.arrays import NONE, Covered, Sorted, at, medians
 from tracewh.replay.device import CLOCK_SLACK_NS, LONG_AGO, Device
 from tracewh.replay.graph import Edge, Graph
 from tracewh.replay.host import Host
-from tracewh.replay.recording import STALLS, Recording, sql
+from tracewh.replay.recording import Recording, sql
 
 LONG_NS = 100_000
 """Shorter stretches end near some kernel's end by chance all the time."""
@@ -24,6 +24,8 @@ CLOSE, NEAR = 0.1, 0.25
 """How soon after the work a stretch ends, as a share of its length."""
 REACTION_NS = 100_000
 LEAST_REPEATS, LEAST_FOR_SPREAD = 3, 5
+LEAST_SHARE = 0.005
+"""A process whose suspects take less of its time is not looked into further."""
 OWN_NS = 10_000
 """Of a stretch that is a wait, what is taken to be work where nothing shows it."""
 GAP, CALL, STAGING = range(3)
@@ -90,7 +92,7 @@ class _Evidence:
         self._length, self._lane = long.end - long.start, host.lane[long.call]
         self._wall_ns = np.zeros(recording.processes, np.int64)
         np.maximum.at(self._wall_ns, recording.windows["process"], recording.windows["end"])
-        self._queries = self._by_lane(recording.fetch(sql("queries")))
+        self._queries = self._by_lane(recording.queries)
         drained, lasting, latest, asked_for = self._candidates()
         self._is_drained = drained >= 0
         self._is_close = self._is_drained & (long.end - at(device.end, drained, 0) <= CLOSE * self._length)
@@ -103,8 +105,10 @@ class _Evidence:
         self._is_steady = self._follows_the_work(drained)
         is_near = self._is_drained & (long.end - at(device.end, drained, 0) <= NEAR * self._length)
         self._is_near = is_near & ~self._is_by_chance(is_near | self._is_close)
-        is_suspect = self._is_close | self._is_near | self._is_steady | self._is_throttled | (asked_for >= 0)
-        self._activity = self._by_lane(self._fetch_if(is_suspect, sql("activity"), [np.unique(long.process).tolist()]))
+        is_suspect = self._is_close | self._is_near | self._is_steady | self._is_throttled
+        self._matters = self._add_up_to_much(is_suspect | self._asks_twice(long.start, asked_for))
+        processes = np.unique(long.process[self._matters]).tolist()
+        self._activity = self._by_lane(self._fetch_if(self._matters, sql("activity"), [processes]))
         self._is_asking = self._polls_for(asked_for)
         self.work = np.where(self._is_asking, asked_for, self.work)
         self.end = at(device.end, self.work, 0)
@@ -117,16 +121,23 @@ class _Evidence:
 
     def verdicts(self) -> tuple[np.ndarray, np.ndarray]:
         """Which stretches are waits, and which may be."""
-        long, has_work = self._long, (self.work >= 0) & (self.busy_share >= 0.5)  # none waits for an idle GPU
+        long = self._long
+        has_work = self._matters & (self.work >= 0) & (self.busy_share >= 0.5)  # none waits for an idle GPU
         may_sync = (long.kind == CALL) & self._host.flags["may_sync"][long.call] & self._is_drained
         is_repeated = self._is_close & (self._count(self._is_close) >= np.maximum(2 / 3 * self._count(), LEAST_REPEATS))
         is_wait = has_work & (is_repeated | self._is_asking | (self._is_close & may_sync))
         is_close_once = self._is_close & ~self._is_by_chance(self._is_close)
         is_doubtful = ~is_wait & has_work & self.is_silent
         is_doubtful &= is_close_once | self._is_near | self._is_steady | self._is_throttled | may_sync
+        is_doubtful &= self._add_up_to_much(is_doubtful)
         is_doubtful &= ~self._is_loading(is_doubtful)
         is_wait |= is_doubtful & self._is_steady
         return is_wait, is_doubtful & ~is_wait
+
+    def _add_up_to_much(self, is_counted: np.ndarray) -> np.ndarray:
+        """For each stretch: whether these do in its process."""
+        process = self._long.process
+        return np.bincount(process, self._length * is_counted)[process] >= LEAST_SHARE * self._wall_ns[process]
 
     def _candidates(self) -> list[np.ndarray]:
         """Of the work that was issued before each stretch and ended in it, the last of four kinds.
@@ -204,11 +215,18 @@ class _Evidence:
 
     def _polls_for(self, work: np.ndarray) -> np.ndarray:
         """Whether the thread did nothing but ask until that work was done. An allocator asks too, inside operators."""
-        index, ended = self._queries[0], at(self._device.end, work, 0)
+        (index, times), ended = self._queries, at(self._device.end, work, 0)
         since = self._last_active(ended)
-        first, last = index.first_from(self._lane, since), index.last_until(self._lane, ended)
-        is_mostly_asking = 2 * (ended - at(self._queries[1], first, 0)) >= ended - self._long.start
-        return (work >= 0) & (first >= 0) & (last > first) & is_mostly_asking
+        is_mostly_asking = 2 * (ended - at(times, index.first_from(self._lane, since), 0)) >= ended - self._long.start
+        return self._asks_twice(since, work) & is_mostly_asking
+
+    def _asks_twice(self, since: np.ndarray, until_work: np.ndarray) -> np.ndarray:
+        index = self._queries[0]
+        first, last = (
+            index.first_from(self._lane, since),
+            index.last_until(self._lane, at(self._device.end, until_work, 0)),
+        )
+        return (until_work >= 0) & (first >= 0) & (last > first)
 
     def _last_active(self, until: np.ndarray) -> np.ndarray:
         index, times = self._activity
@@ -216,7 +234,7 @@ class _Evidence:
         return np.maximum(np.where(self._long.kind == GAP, found, LONG_AGO), self._long.start)
 
     def _is_loading(self, is_asked: np.ndarray) -> np.ndarray:
-        long, stalls = self._long, self._fetch_if(is_asked, STALLS, [["data_loading"]])
+        long, stalls = self._long, self._fetch_if(is_asked, sql("stalls"), [["data_loading"]])
         if not stalls:
             return np.zeros(len(is_asked), bool)
         loading = Covered(stalls["process"], stalls["start_ns"], stalls["end_ns"])

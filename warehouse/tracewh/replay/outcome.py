@@ -24,6 +24,8 @@ class Outcome(NamedTuple):
     after_ns: np.ndarray
     low_ns: np.ndarray
     high_ns: np.ndarray
+    least_ns: np.ndarray
+    """What the laws allow."""
     is_bound: np.ndarray
     """Whether no reading could be faster, as a law forbids it."""
     breaks_a_law: np.ndarray
@@ -61,7 +63,13 @@ def outcome(scenario: Scenario, margin: np.ndarray | float) -> Outcome:
     )
     is_bound = (after < wall_ns) & (after <= AT_LIMIT * limits.least_ns) & ~laws.overlaps(model)
     return Outcome(
-        after, low, high, is_bound, abs(middle - after) > BROKEN_SHARE * np.maximum(wall_ns, middle), likely[0]
+        after,
+        low,
+        high,
+        limits.least_ns,
+        is_bound,
+        abs(middle - after) > BROKEN_SHARE * np.maximum(wall_ns, middle),
+        likely[0],
     )
 
 

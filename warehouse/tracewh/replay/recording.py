@@ -14,7 +14,7 @@ from tracewh.replay.arrays import NONE, at
 
 Columns = dict[str, np.ndarray]
 UNKNOWN_STREAM = -9
-STALLS = "SELECT process, start_ns, end_ns FROM replayed_stalls WHERE cause IN $1::VARCHAR[]"
+WORK = "SELECT process, event_id, {factor}::DOUBLE AS factor FROM replayed_work"
 
 
 def sql(name: str) -> str:
@@ -26,10 +26,22 @@ class Recording:
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.move_to(connection)
-        self.windows, self.calls, self.work = (self.fetch(sql(name)) for name in ("windows", "calls", "work"))
-        self.waits, self.collectives = self.fetch(sql("waits")), self.fetch(sql("collectives"))
+        self.windows, calls = self.fetch(sql("windows")), self.fetch(sql("calls"))
         self.processes = int(self.windows["process"].max(initial=-1)) + 1
         self.runs = int(self.windows["run_number"].max(initial=-1)) + 1
+        is_query = calls.pop("is_query")
+        self.queries = {name: calls[name][is_query] for name in ("process", "thread")} | {
+            "time": calls["end"][is_query]
+        }
+        self.calls = _of_working_threads(calls)
+        del calls
+        self.work, self.waits = self.fetch(sql("work")), self.fetch(sql("waits"))
+        has_partners = self.processes > 1 or len(np.unique(self.work["device"])) > 1
+        self.collectives = (
+            self.fetch(sql("collectives"))
+            if has_partners
+            else dict.fromkeys(("process", "event_id", "wait", "group"), np.empty(0, np.int64))
+        )
 
     def move_to(self, connection: duckdb.DuckDBPyConnection) -> None:
         """It must see the same runs."""
@@ -45,6 +57,13 @@ class Recording:
         return {
             name: np.asarray(values) for name, values in self.connection.execute(query, params).fetchnumpy().items()
         }
+
+
+def _of_working_threads(calls: Columns) -> Columns:
+    """A thread that only allocates or asks, as a watchdog does, holds nothing up."""
+    threads, is_core = calls["process"].astype(np.int64) << 32 | calls["thread"], calls.pop("is_core")
+    is_kept = np.isin(threads, np.unique(threads[is_core])) & calls.pop("is_replayed")
+    return calls if is_kept.all() else {name: values[is_kept] for name, values in calls.items()}
 
 
 class Finder:

@@ -13,12 +13,11 @@ from tracewh.replay.as_graphs import uses_graphs
 from tracewh.replay.changes import Scenario
 from tracewh.replay.model import Model
 from tracewh.replay.outcome import Outcome, outcome
-from tracewh.replay.recording import sql
+from tracewh.replay.recording import WORK, sql
 from tracewh.replay.stretches import by_trace
 
 SLOW_HOST_NS = 1_000_000
 LEAST_COST_PCT = 1
-WORK = "SELECT process, event_id, {factor}::DOUBLE AS factor FROM replayed_work"
 SYNCS = "SELECT process, event_id FROM replayed_calls SEMI JOIN blocking_calls USING (run, trace_id, event_id)"
 KERNEL_FINDINGS = ("no_tensor_cores", "unfused_chain", "misaligned", "old_architecture", "partial_wave", "below_roof")
 FIGURES = ("gain_ns", "least_gain_ns", "most_gain_ns", "error_pct", "unexplained_pct")

@@ -62,15 +62,18 @@ def _predicted(model: Model, trust: check.Trust, wishes: list[Wish], words: str 
     if found.breaks_a_law[0]:
         return None
     wall_ns, after_ns = round(model.typical.wall_ns[0]), round(found.after_ns[0])
+    bounds = _bounds(model, model.lengths(model.path(found.replay)))
+    # Waits for nothing known were hidden, and now count. They may be for work that the trace lacks, which changes too.
+    unexplained_ns = after_ns * max(bounds.get("unexplained", 0) - check.MOST_ERROR_PCT, 0) / 100
     return Prediction(
         change=words or ", ".join(wish.words for wish in wishes),
         flags=" ".join(wish.flags for wish in wishes),
         after_ns=after_ns,
-        low_ns=round(found.low_ns[0]),
+        low_ns=round(max(found.low_ns[0] - unexplained_ns, found.least_ns[0])),
         high_ns=round(found.high_ns[0]),
         change_pct=100 * (after_ns / wall_ns - 1) if wall_ns else None,
         is_bound=bool(found.is_bound[0]),
-        bounds_after=_bounds(model, model.lengths(model.path(found.replay))),
+        bounds_after=bounds,
     )
 
 
@@ -90,6 +93,9 @@ def _warnings(model: Model, wishes: list[Wish]) -> Iterator[str]:
         yield "no pair of real traces has tested a change of this kind, so its range is wide"
     if _doubtful_share(model) >= 0.01:
         yield "some of the host's pauses may be waits for the GPU: the range covers both readings"
+    edges_ns = sum(int((end - start).sum()) for _, start, end in model.capture_edges)
+    if (edges_pct := 100 * edges_ns / max(model.walls(model.time).sum(), 1)) >= 10:
+        yield f"{edges_pct:.0f}% of the trace lies before or after all its GPU work, and no change touches that"
     if (model.device.activity == 1).sum() > 2 * len(model.edges_of(Edge.TRANSFER)):
         yield "most collectives have no partner in the run, so their waits for other ranks count as their own time"
     if _has(model, "FROM correlations WHERE python_event_id IS NOT NULL"):
@@ -125,7 +131,7 @@ def _worth_trying(model: Model) -> Iterator[tuple[Wish, str]]:
     for (name,) in connection.execute(sql("top_syncs")).fetchall():
         yield Wish("no-sync", f"^{literally(name)}$"), f"without {name}"
     loaders = (
-        "SELECT name FROM replayed_stalls WHERE cause = 'data_loading' GROUP BY 1 ORDER BY sum(end_ns - start_ns) DESC"
+        "SELECT name FROM host_stalls WHERE cause = 'data_loading' GROUP BY 1 ORDER BY sum(end_ns - start_ns) DESC"
     )
     for (name,) in connection.execute(f"{loaders} LIMIT 1").fetchall():
         yield Wish("range", literally(name), 0), "data loading hidden"

@@ -15,7 +15,7 @@ from tracewh.errors import UsageError
 from tracewh.names import nearest
 from tracewh.replay import margins
 from tracewh.replay.changes import Scenario
-from tracewh.replay.stored import WORK
+from tracewh.replay.recording import WORK
 
 Factors = Mapping[str, float] | Iterable[str] | str
 MOST_FACTOR = 1000

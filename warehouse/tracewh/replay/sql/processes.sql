@@ -21,9 +21,4 @@ WHERE end_ns IS NOT NULL;
 CREATE OR REPLACE TEMP VIEW replayed_work AS
 SELECT process, w.* REPLACE (start_ns - origin_ns AS start_ns, end_ns - origin_ns AS end_ns)
 FROM gpu_work w
-JOIN replayed p ON p.run = w.run AND p.trace_id = w.trace_id AND p.pid IS NOT DISTINCT FROM w.pid;
-
-CREATE OR REPLACE TEMP VIEW replayed_stalls AS
-SELECT process, cause, name, start_ns - origin_ns AS start_ns, end_ns - origin_ns AS end_ns
-FROM host_stalls s
-JOIN replayed p ON p.run = s.run AND p.trace_id = s.trace_id AND coalesce(s.pid = p.pid, true)
+JOIN replayed p ON p.run = w.run AND p.trace_id = w.trace_id AND p.pid IS NOT DISTINCT FROM w.pid
