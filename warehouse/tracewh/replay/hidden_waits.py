@@ -25,7 +25,7 @@ CLOSE, NEAR = 0.1, 0.25
 REACTION_NS = 100_000
 LEAST_REPEATS, LEAST_FOR_SPREAD = 3, 5
 LEAST_SHARE = 0.005
-"""A process whose suspects take less of its time is not looked into further."""
+"""Doubtful stretches that take less of a process's time are not worth a look at its loader."""
 OWN_NS = 10_000
 """Of a stretch that is a wait, what is taken to be work where nothing shows it."""
 GAP, CALL, STAGING = range(3)
@@ -106,9 +106,8 @@ class _Evidence:
         is_near = self._is_drained & (long.end - at(device.end, drained, 0) <= NEAR * self._length)
         self._is_near = is_near & ~self._is_by_chance(is_near | self._is_close)
         is_suspect = self._is_close | self._is_near | self._is_steady | self._is_throttled
-        self._matters = self._add_up_to_much(is_suspect | self._asks_twice(long.start, asked_for))
-        processes = np.unique(long.process[self._matters]).tolist()
-        self._activity = self._by_lane(self._fetch_if(self._matters, sql("activity"), [processes]))
+        is_suspect |= self._asks_twice(long.start, asked_for)
+        self._activity = self._by_lane(self._fetch_if(is_suspect, sql("activity"), [np.unique(long.process).tolist()]))
         self._is_asking = self._polls_for(asked_for)
         self.work = np.where(self._is_asking, asked_for, self.work)
         self.end = at(device.end, self.work, 0)
@@ -122,22 +121,16 @@ class _Evidence:
     def verdicts(self) -> tuple[np.ndarray, np.ndarray]:
         """Which stretches are waits, and which may be."""
         long = self._long
-        has_work = self._matters & (self.work >= 0) & (self.busy_share >= 0.5)  # none waits for an idle GPU
+        has_work = (self.work >= 0) & (self.busy_share >= 0.5)  # none waits for an idle GPU
         may_sync = (long.kind == CALL) & self._host.flags["may_sync"][long.call] & self._is_drained
         is_repeated = self._is_close & (self._count(self._is_close) >= np.maximum(2 / 3 * self._count(), LEAST_REPEATS))
         is_wait = has_work & (is_repeated | self._is_asking | (self._is_close & may_sync))
         is_close_once = self._is_close & ~self._is_by_chance(self._is_close)
         is_doubtful = ~is_wait & has_work & self.is_silent
         is_doubtful &= is_close_once | self._is_near | self._is_steady | self._is_throttled | may_sync
-        is_doubtful &= self._add_up_to_much(is_doubtful)
         is_doubtful &= ~self._is_loading(is_doubtful)
         is_wait |= is_doubtful & self._is_steady
         return is_wait, is_doubtful & ~is_wait
-
-    def _add_up_to_much(self, is_counted: np.ndarray) -> np.ndarray:
-        """For each stretch: whether these do in its process."""
-        process = self._long.process
-        return np.bincount(process, self._length * is_counted)[process] >= LEAST_SHARE * self._wall_ns[process]
 
     def _candidates(self) -> list[np.ndarray]:
         """Of the work that was issued before each stretch and ended in it, the last of four kinds.
@@ -234,11 +227,13 @@ class _Evidence:
         return np.maximum(np.where(self._long.kind == GAP, found, LONG_AGO), self._long.start)
 
     def _is_loading(self, is_asked: np.ndarray) -> np.ndarray:
-        long, stalls = self._long, self._fetch_if(is_asked, sql("stalls"), [["data_loading"]])
-        if not stalls:
-            return np.zeros(len(is_asked), bool)
+        long = self._long
+        asked_ns = np.bincount(long.process, self._length * is_asked)[long.process]
+        is_asked = is_asked & (asked_ns >= LEAST_SHARE * self._wall_ns[long.process])
+        if not (stalls := self._fetch_if(is_asked, sql("stalls"), [["data_loading"]])):
+            return is_asked
         loading = Covered(stalls["process"], stalls["start_ns"], stalls["end_ns"])
-        return (long.kind == GAP) & (loading.share(long.process, long.start, long.end) >= 0.5)
+        return is_asked & (long.kind == GAP) & (loading.share(long.process, long.start, long.end) >= 0.5)
 
     def _fetch_if(self, is_needed: np.ndarray, query: str, params: list[object]) -> dict[str, np.ndarray]:
         """Most traces have no suspect, and are spared the query."""
