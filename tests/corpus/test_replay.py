@@ -51,3 +51,10 @@ def test_a_run_with_graphs_is_not_told_to_use_them(corpus):
     ranked = corpus.warehouse.whatif(run_like(corpus.warehouse, "vllm-graph")).opportunities
     assert ranked
     assert "--graphs" not in [one.flags for one in ranked]
+
+
+def test_a_host_that_is_steps_ahead_still_needs_its_own_time(corpus):
+    """Its steps take 16.8, 15.95 and 15.89 ms, without a sync or a call of over 19 µs."""
+    run = run_like(corpus.warehouse, "ddp-rocm")
+    assert corpus.warehouse.whatif(run, classes={"communication": 0}).after_ns == pytest.approx(15.9e6, rel=0.02)
+    assert corpus.warehouse.whatif(run, host=1.5).after_ns == pytest.approx(1.5 * 15.9e6, rel=0.02)

@@ -54,6 +54,10 @@ def broken_laws(connection):
             for factor, found in zip(FACTORS, scaled)
             for ns in (found.low_ns, found.high_ns)
         ),
+        "nor is it in the bare replay": _all(
+            abs(_bare_gain_ns(model, factor)) <= limits["compute_ns"] * abs(1 - factor) + wall_ns / 100
+            for factor in FACTORS
+        ),
         "less work never takes longer": _all(a.after_ns <= b.after_ns + 1 for a, b in pairwise(scaled))
         & _no_point_is_later(model),
         "nothing beats the GPU's own chain": _all(found.low_ns >= limits["chain_ns"] - slack_ns for found in freed),
@@ -80,6 +84,12 @@ def _after(model, change):
 
 def _all(conditions):
     return np.all(list(conditions), axis=0)
+
+
+def _bare_gain_ns(model, factor):
+    """Before the answer is held to the laws."""
+    scale_work(model, lag := model.lag.copy(), np.where(model.device.activity == 0, factor, 1))
+    return model.gain_ns(next(replays(model, lag)).time)
 
 
 def _no_point_is_later(model):

@@ -2,7 +2,8 @@
 
 The host launches once where it had launched each kernel, and the kernels follow each other as a graph's nodes do.
 Syncs stay, and the step is a graph from each to the next. So does the host's other work, which a graph cannot capture:
-loading, long pauses, and what follows a sync. Launches of a graph do not overlap, and its forks rejoin.
+loading, operators on the CPU, long pauses, and what follows a sync. Launches of a graph do not overlap, and its forks
+rejoin.
 """
 
 from __future__ import annotations
@@ -28,8 +29,8 @@ def uses_graphs(model: Model) -> np.ndarray:
     return model.typical.mean(np.bincount(windows, minlength=len(model.windows["end"]) + 1)[1:]) > 0
 
 
-def host_shares(model: Model, is_loading: np.ndarray) -> list[np.ndarray]:
-    """What stays of each host edge: as is likely, at the least, and at the most. `is_loading` is a share of each."""
+def host_shares(model: Model, is_kept: np.ndarray) -> list[np.ndarray]:
+    """What stays of each host edge: as is likely, at the least, and at the most. `is_kept` is a share of each."""
     host, edges = model.host, model.host_edges
     call, kind, ns = model.subject[edges], model.kind[edges], model.strict[edges]
     is_gap = (kind == Edge.GAP) & (call >= 0)
@@ -48,9 +49,9 @@ def host_shares(model: Model, is_loading: np.ndarray) -> list[np.ndarray]:
     stays = ~is_eager | ~(is_gap | is_call) | (is_call & (waits | host.flags["is_graph"])[call])
     shares = []
     for is_pause in pauses:
-        is_first = _first_launches(model, waits, call[is_pause | (is_gap & (is_loading > 0.5))])[call]
+        is_first = _first_launches(model, waits, call[is_pause | (is_gap & (is_kept > 0.5))])[call]
         of_node = np.minimum(NODE_NS / np.maximum(ns, 1), 1) * host.flags["is_launch"][call]
-        shares.append(np.where(stays | is_pause | (is_call & is_first), 1, np.where(is_call, of_node, is_loading)))
+        shares.append(np.where(stays | is_pause | (is_call & is_first), 1, np.where(is_call, of_node, is_kept)))
     return shares
 
 

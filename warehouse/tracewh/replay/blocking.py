@@ -9,6 +9,7 @@ import numpy as np
 
 from tracewh.replay.arrays import NONE, Sorted, at, largest_of, medians
 from tracewh.replay.device import CLOCK_SLACK_NS, LONG_AGO, LONGEST_USUAL_NS, Device
+from tracewh.replay.forks import Forks
 from tracewh.replay.graph import Edge, Graph
 from tracewh.replay.host import Host
 from tracewh.replay.recorded_waits import RecordedWaits
@@ -17,20 +18,26 @@ from tracewh.replay.recording import UNKNOWN_STREAM, Recording
 BARE_CALL_NS = 5000
 """What a call takes that has nothing to wait for."""
 QUEUE_LAUNCHES = 1024
+ROUNDING_NS = 1000
 LEAST_FULL_QUEUE = 250
 
 
-def link_calls(recording: Recording, graph: Graph, host: Host, device: Device, waits: RecordedWaits) -> None:
-    _link_syncs(recording, graph, host, device, waits)
+def link_calls(
+    recording: Recording, graph: Graph, host: Host, device: Device, waits: RecordedWaits, forks: Forks
+) -> None:
+    _link_syncs(recording, graph, host, device, waits, forks)
     _link_held_copies(graph, host, device)
     _link_frees(graph, host, device)
     _link_backpressure(recording, graph, host, device)
 
 
-def _link_syncs(recording: Recording, graph: Graph, host: Host, device: Device, waits: RecordedWaits) -> None:
+def _link_syncs(
+    recording: Recording, graph: Graph, host: Host, device: Device, waits: RecordedWaits, forks: Forks
+) -> None:
     is_sync, own_ns = host.flags["is_blocking"].copy(), host.own_ns
     is_sync[device.call[device.is_held]] = False
-    call, work = _awaited(recording, host, device, waits, np.flatnonzero(is_sync))
+    call, work = _awaited(recording, graph, host, device, waits, np.flatnonzero(is_sync))
+    call, work = forks.rejoined(call, work, host.end[call])
     last = largest_of(call, device.end[work])
     waited = last[device.end[work[last]] > host.start[call[last]]]
     process, delay = host.process[call[waited]], host.end[call[waited]] - device.end[work[waited]]
@@ -44,9 +51,12 @@ def _link_syncs(recording: Recording, graph: Graph, host: Host, device: Device, 
 
 
 def _awaited(
-    recording: Recording, host: Host, device: Device, waits: RecordedWaits, syncs: np.ndarray
+    recording: Recording, graph: Graph, host: Host, device: Device, waits: RecordedWaits, syncs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs of a sync and the work that it waits for: as recorded, else as the times suggest."""
+    """Pairs of a sync and the work that it waits for: as recorded, else as the times suggest.
+
+    What it may also wait for is linked here: another GPU's work, and any stream's if nothing tells which it is for.
+    """
     is_said = recording.waits["is_host"] & (recording.waits["awaited_stream"] != UNKNOWN_STREAM)
     given = {name: values[is_said] for name, values in recording.waits.items()}
     said = host.call_of(given["process"], given["event_id"])
@@ -56,16 +66,25 @@ def _awaited(
     explained = np.full(len(host) + 1, LONG_AGO)
     np.maximum.at(explained, said[row], at(device.end, work, LONG_AGO))
     start, end, is_known = host.start[syncs], host.end[syncs] + CLOCK_SLACK_NS, np.isin(syncs, said[row])
-    latest = np.full(len(syncs), NONE)
+    latest, own, done = np.full(len(syncs), NONE), device.last_launched[syncs], []
     for streams in device.streams_of(host.process[syncs]):
         work = device.last_done(streams, start, end)
-        pairs.append((syncs, np.where(host.flags["waits_for_all"][syncs], work, NONE)))
+        done.append(work)
         latest = np.where(at(device.end, work, LONG_AGO) > at(device.end, latest, LONG_AGO), work, latest)
     # Even a sync whose stream is known may have waited for another, through a wait that is not.
     is_open = ~is_known | (end - np.maximum(explained[syncs], start) > LONGEST_USUAL_NS)
     pairs.append((syncs, np.where(is_open & (at(device.end, latest, LONG_AGO) > start), latest, NONE)))
-    own = device.last_launched[syncs]
-    pairs.append((syncs, np.where(~is_known & (at(device.end, own, 0) <= end), own, NONE)))
+    is_for_all, gpu = host.flags["waits_for_all"][syncs], device.stream_device[device.stream]
+    has_waited = at(device.end, latest, LONG_AGO) > start
+    current = np.where(has_waited, latest, own)
+    for work in done:
+        is_sure = is_for_all & ((current < 0) | (at(gpu, work, 0) == at(gpu, current, 0)))
+        pairs.append((syncs, np.where(is_sure, work, NONE)))
+        is_possible = np.where(is_for_all, ~is_sure, ~is_known & ~has_waited & (work != own))
+        graph.link(
+            Edge.POSSIBLE_WAIT, at(device.ends, np.where(is_possible, work, NONE), NONE), host.ends[syncs], 0, work
+        )
+    pairs.append((syncs, np.where(~is_known & ~is_for_all & (at(device.end, own, 0) <= end), own, NONE)))
     call, work = (np.concatenate(side) for side in zip(*pairs))
     return call[(call >= 0) & (work >= 0)], work[(call >= 0) & (work >= 0)]
 
@@ -108,7 +127,7 @@ def _link_backpressure(recording: Recording, graph: Graph, host: Host, device: D
     depth = np.where(call >= 0, place - np.where(finished >= 0, finished + 1, first), 0)
     peak = np.zeros(recording.processes, np.int64)
     np.maximum.at(peak, process, depth)
-    freed = at(done, by_end.last_until(process, end), NONE)
+    freed = at(done, by_end.last_until(process, end + ROUNDING_NS), NONE)
     is_full = depth >= np.clip(0.9 * peak[process], LEAST_FULL_QUEUE, 0.9 * QUEUE_LAUNCHES)
     # Where the queue is mostly full, most launches wait, so only the others show what a launch takes.
     is_sample = ~is_full & (call >= 0)

@@ -64,13 +64,16 @@ class Scenario:
         waits = waits[
             model.host.flags["is_blocking"][model.subject[waits]] | ~model.host.flags["is_launch"][model.subject[waits]]
         ]
-        self.lag[waits] = DROPPED
+        possible = model.edges_of(Edge.POSSIBLE_WAIT)
+        self.lag[waits] = self.lag[possible[np.isin(model.target[possible], model.target[own])]] = DROPPED
         self.lag[own] = np.minimum(self.lag[own], model.strict[own])
         self.removes_waits = True
         return len(waits) + int(model.host.flags["is_blocking"][calls[calls >= 0]].sum())
 
     def as_graphs(self) -> None:
-        self.host_readings = [*as_graphs.host_shares(self.model, self._share_kept(["data_loading"]))]
+        on_cpu = self._share_in(*self._fetch(sql("cpu_work")).values())
+        is_kept = np.minimum(self._share_kept(["data_loading"]) + on_cpu, 1)
+        self.host_readings = [*as_graphs.host_shares(self.model, is_kept)]
         as_graphs.tighten(self.model, self.lag)
         self.removes_waits = self.adds_waits = True
 

@@ -16,10 +16,12 @@ from tracewh.replay.arrays import NONE, Covered, Sorted, at, medians
 from tracewh.replay.device import CLOCK_SLACK_NS, LONG_AGO, Device
 from tracewh.replay.graph import Edge, Graph
 from tracewh.replay.host import Host
-from tracewh.replay.recording import Recording, sql
+from tracewh.replay.recording import Columns, Recording, sql
 
 LONG_NS = 100_000
 """Shorter stretches end near some kernel's end by chance all the time."""
+SHORTEST_POLL_NS = 20_000
+"""A shorter gap still counts if the thread asks for the GPU's progress in it."""
 CLOSE, NEAR = 0.1, 0.25
 """How soon after the work a stretch ends, as a share of its length."""
 REACTION_NS = 100_000
@@ -29,6 +31,8 @@ LEAST_SHARE = 0.005
 OWN_NS = 10_000
 """Of a stretch that is a wait, what is taken to be work where nothing shows it."""
 GAP, CALL, STAGING = range(3)
+Moments = tuple[Sorted, np.ndarray]
+"""An index by lane, and the times."""
 
 
 class Stretches(NamedTuple):
@@ -45,10 +49,11 @@ class Stretches(NamedTuple):
 
 
 def link_hidden_waits(recording: Recording, graph: Graph, host: Host, device: Device) -> None:
-    long = _long_stretches(host, device)
+    queries = _by_lane(host, recording.queries)
+    long = _long_stretches(host, device, queries[0])
     if not len(long.call) or not len(device):
         return
-    evidence = _Evidence(recording, host, device, long)
+    evidence = _Evidence(recording, host, device, long, queries)
     is_wait, is_possible = evidence.verdicts()
     awaited = at(device.ends, evidence.work, NONE)
     # Of two readings, the recorded path takes the one that is linked first: the wait, if the GPU is mostly busy.
@@ -68,8 +73,21 @@ def link_hidden_waits(recording: Recording, graph: Graph, host: Host, device: De
         stored[long.subject[is_cut]] = np.minimum(own_ns, long.end - long.start)[is_cut]
 
 
-def _long_stretches(host: Host, device: Device) -> Stretches:
-    gaps = np.flatnonzero(host.gap_ns >= LONG_NS)
+def _by_lane(host: Host, moments: Columns) -> Moments:
+    none = np.empty(0, np.int64)
+    lane = host.lane_of(moments["process"], moments["thread"]) if moments else none
+    lane, time = lane[lane >= 0], moments.get("time", none)[lane >= 0]
+    order = np.lexsort((time, lane))
+    return Sorted(lane[order], time[order]), time[order]
+
+
+def _long_stretches(host: Host, device: Device, queries: Sorted) -> Stretches:
+    gaps = np.flatnonzero(host.gap_ns >= SHORTEST_POLL_NS)
+    first, last = (
+        queries.first_from(host.lane[gaps], host.since[gaps]),
+        queries.last_until(host.lane[gaps], host.start[gaps]),
+    )
+    gaps = gaps[(host.gap_ns[gaps] >= LONG_NS) | ((first >= 0) & (last > first))]
     calls = np.flatnonzero((host.own_ns >= LONG_NS) & (host.own_ns == host.end - host.start) & (host.start >= 0))
     copies = np.flatnonzero(device.staging_ns >= LONG_NS)
     copying, staged = device.call[copies], device.since[copies]
@@ -87,12 +105,14 @@ def _long_stretches(host: Host, device: Device) -> Stretches:
 class _Evidence:
     """For each long stretch: the work that it may have waited for, and what speaks for that."""
 
-    def __init__(self, recording: Recording, host: Host, device: Device, long: Stretches) -> None:
+    def __init__(self, recording: Recording, host: Host, device: Device, long: Stretches, queries: Moments) -> None:
         self._recording, self._host, self._device, self._long = recording, host, device, long
         self._length, self._lane = long.end - long.start, host.lane[long.call]
         self._wall_ns = np.zeros(recording.processes, np.int64)
         np.maximum.at(self._wall_ns, recording.windows["process"], recording.windows["end"])
-        self._queries = self._by_lane(recording.queries)
+        self._queries = queries
+        self._early_ns = np.clip(self._length // 50, CLOCK_SLACK_NS, REACTION_NS)
+        """A kernel may set its flag a little before it ends."""
         drained, lasting, latest, asked_for = self._candidates()
         self._is_drained = drained >= 0
         self._is_close = self._is_drained & (long.end - at(device.end, drained, 0) <= CLOSE * self._length)
@@ -107,11 +127,11 @@ class _Evidence:
         self._is_near = is_near & ~self._is_by_chance(is_near | self._is_close)
         is_suspect = self._is_close | self._is_near | self._is_steady | self._is_throttled
         is_suspect |= self._asks_twice(long.start, asked_for)
-        self._activity = self._by_lane(self._fetch_if(is_suspect, sql("activity"), [np.unique(long.process).tolist()]))
+        self._activity = _by_lane(host, self._fetch_if(is_suspect, sql("activity"), [np.unique(long.process).tolist()]))
         self._is_asking = self._polls_for(asked_for)
         self.work = np.where(self._is_asking, asked_for, self.work)
         self.end = at(device.end, self.work, 0)
-        self.last_active = self._last_active(self.end)
+        self.last_active = self._last_active(self.end - self._early_ns)
         self.is_silent = 2 * (self.end - self.last_active) >= self.end - long.start
         busy = Covered(device.process, device.start, device.end)
         self.busy_share = busy.share(long.process, self.last_active, self.end)
@@ -123,14 +143,17 @@ class _Evidence:
         long = self._long
         has_work = (self.work >= 0) & (self.busy_share >= 0.5)  # none waits for an idle GPU
         may_sync = (long.kind == CALL) & self._host.flags["may_sync"][long.call] & self._is_drained
-        is_repeated = self._is_close & (self._count(self._is_close) >= np.maximum(2 / 3 * self._count(), LEAST_REPEATS))
-        is_wait = has_work & (is_repeated | self._is_asking | (self._is_close & may_sync))
-        is_close_once = self._is_close & ~self._is_by_chance(self._is_close)
-        is_doubtful = ~is_wait & has_work & self.is_silent
-        is_doubtful &= is_close_once | self._is_near | self._is_steady | self._is_throttled | may_sync
-        is_doubtful &= ~self._is_loading(is_doubtful)
-        is_wait |= is_doubtful & self._is_steady
-        return is_wait, is_doubtful & ~is_wait
+        has_work &= (self._length >= LONG_NS) | self._is_asking
+        is_said = has_work & (self._is_asking | (self._is_close & may_sync))
+        is_suspect = self._is_close & ~self._is_by_chance(self._is_close)
+        is_suspect |= self._is_near | self._is_steady | self._is_throttled | may_sync
+        is_suspect &= has_work & self.is_silent & ~is_said
+        # Real work that only just outlasts the GPU's also ends close to it, but not at once.
+        is_prompt = self._is_close & (long.end - self.end <= np.maximum(self._length // 50, 2 * REACTION_NS))
+        is_repeated = is_prompt & (self._count(is_prompt) >= np.maximum(2 / 3 * self._count(), LEAST_REPEATS))
+        is_loading = self._is_loading(is_suspect)
+        is_wait = is_said | (is_suspect & (is_repeated | self._is_steady) & ~is_loading)
+        return is_wait, is_suspect & ~is_wait & (is_repeated | ~is_loading)
 
     def _candidates(self) -> list[np.ndarray]:
         """Of the work that was issued before each stretch and ended in it, the last of four kinds.
@@ -139,8 +162,7 @@ class _Evidence:
         any that ended before the thread's last query.
         """
         device, long = self._device, self._long
-        # A kernel may set its flag a little before it ends.
-        until = long.end + np.clip(self._length // 50, CLOCK_SLACK_NS, REACTION_NS)
+        until = long.end + self._early_ns
         index, times = self._queries
         last_query = index.last_until(self._lane, long.end)
         has_queries = (long.kind == GAP) & (at(times, last_query, LONG_AGO) > long.start)
@@ -238,10 +260,3 @@ class _Evidence:
     def _fetch_if(self, is_needed: np.ndarray, query: str, params: list[object]) -> dict[str, np.ndarray]:
         """Most traces have no suspect, and are spared the query."""
         return self._recording.fetch(query, params) if is_needed.any() else {}
-
-    def _by_lane(self, moments: dict[str, np.ndarray]) -> tuple[Sorted, np.ndarray]:
-        none = np.empty(0, np.int64)
-        lane = self._host.lane_of(moments["process"], moments["thread"]) if moments else none
-        lane, time = lane[lane >= 0], moments.get("time", none)[lane >= 0]
-        order = np.lexsort((time, lane))
-        return Sorted(lane[order], time[order]), time[order]

@@ -82,9 +82,8 @@ class Host:
     def _gaps(self, processes: int) -> tuple[np.ndarray, np.ndarray]:
         """A call of another lane follows whichever came later: its own last call, or the main lane's last point."""
         before = previous(self.lane)
-        ended = at(self.end, before, NONE)
-        source = np.where(ended >= 0, at(self.ends, before, NONE), self._origins[self.process])
-        since = np.maximum(ended, 0)
+        source = np.where(before >= 0, at(self.ends, before, NONE), self._origins[self.process])
+        since = np.where(before >= 0, at(self.end, before, 0), np.minimum(self.start, 0))
         others = np.flatnonzero(self.lane >= processes)
         point, when = self.latest_point(self.process[others], self.start[others])
         is_later = when > since[others]

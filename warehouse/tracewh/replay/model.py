@@ -16,6 +16,7 @@ import numpy as np
 from tracewh.replay import blocking, hidden_waits, memory, sweep, waits, windows
 from tracewh.replay.arrays import BLOCK_ROWS, NONE, Sorted, at, begins, in_blocks, previous, running_max
 from tracewh.replay.device import LONGEST_USUAL_NS, Device
+from tracewh.replay.forks import Forks
 from tracewh.replay.graph import Edge, Graph
 from tracewh.replay.host import Host
 from tracewh.replay.recorded_waits import RecordedWaits
@@ -85,8 +86,10 @@ class Model:
         """The waits that are known come first, and only the time that they leave can hide another."""
         host, device = self.host, self.device
         recorded = RecordedWaits(recording.waits, device)
+        forks = Forks(device)
+        forks.link(graph)
         waits.link_stream_waits(recording, graph, host, device, recorded)
-        blocking.link_calls(recording, graph, host, device, recorded)
+        blocking.link_calls(recording, graph, host, device, recorded, forks)
         hidden_waits.link_hidden_waits(recording, graph, host, device)
         self._window_ends, self.capture_edges = windows.link_windows(self.windows, graph, origins, host, device)
         windows.link_graph_order(self.windows, graph, origins, host, device)
@@ -108,7 +111,9 @@ class Model:
         edges, process = self.host_edges, self.windows["process"]
         steps = Sorted(process, running_max(process, self.windows["host_end"]))
         lane = at(self.host.lane, self.subject[edges], NONE)
-        return np.where(self.kind[edges] <= Edge.CALL, steps.first_from(lane, self.time[self.target[edges]]), NONE)
+        window = steps.first_from(lane, self.time[self.target[edges]])
+        has_begun = self.time[self.target[edges]] > self.windows["host_start"][begins(process)][process[window]]
+        return np.where((self.kind[edges] <= Edge.CALL) & has_begun, window, NONE)
 
     def edges_of(self, *kinds: Edge) -> np.ndarray:
         for kind in kinds:
@@ -160,15 +165,17 @@ class Model:
         return at(time[self._window_ends], previous(self.windows["process"]), 0) + self.windows["pause"]
 
     def _sort_edges(self, graph: Graph) -> None:
-        """What happened before the first window stays as it was. An edge that closes a circle is dropped."""
+        """An edge that closes a circle is dropped.
+
+        What happened before the first window stays as it was. Of that, only the host's own work is kept, for the laws.
+        """
         target = graph.take_edges("target")
         kept = np.argsort(target, kind="stable").astype(np.int32)
-        kept = kept[(self.time >= 0)[target[kept]]]
-        self.target = target[kept]
-        del target
-        self.source, self.strict, self.kind, self.subject = (
-            graph.take_edges(name)[kept] for name in ("source", "lag", "kind", "subject")
-        )
+        kind = graph.take_edges("kind")
+        kept = kept[((self.time >= 0)[target] | (kind <= Edge.CALL))[kept]]
+        self.target, self.kind = target[kept], kind[kept]
+        del target, kind
+        self.source, self.strict, self.subject = (graph.take_edges(name)[kept] for name in ("source", "lag", "subject"))
         del kept
         self._first = self.target.searchsorted(np.arange(len(self.time) + 1, dtype=np.int32)).astype(np.int32)
         self._order = sweep.in_order(self._first, self.source)
@@ -185,7 +192,7 @@ class Model:
     def _anchor_points(self, first: np.ndarray) -> None:
         edges, counts = slice(first[0], first[-1]), np.diff(first)
         strict, target = self.strict[edges], self.target[edges]
-        is_there = (strict != DROPPED) & (self.kind[edges] != Edge.BETWEEN_GRAPHS)
+        is_there = (strict != DROPPED) & (self.kind[edges] != Edge.BETWEEN_GRAPHS) & (self.time[target] >= 0)
         room = self.time[target] - self.time[self.source[edges]]
         # Work that was done long before cannot explain a start, so a possible wait never wins.
         slack = np.where(is_there & (self.kind[edges] != Edge.POSSIBLE_WAIT), room - strict, np.iinfo(np.int64).max)
