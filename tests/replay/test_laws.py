@@ -6,7 +6,7 @@ import pytest
 
 from samples import machine
 from samples.machine import AUTOGRAD, COMPUTE, MAIN, SIDE
-from support import ingested
+from support import ingested, rows
 from support.jobs import kernel, launch, span, write_trace
 from support.laws import broken_laws
 from tracewh.replay import hidden_waits
@@ -71,6 +71,10 @@ def test_the_error_is_large_where_the_model_is_wrong(tmp_path):
     # Each of the nine later steps is predicted from the one before: the differences add up to 1,360 of 9,810.
     assert tied.model_error_pct == pytest.approx(100 * 1360 / 9810, abs=0.1)
     assert (tied.after_ns, tied.exit_code) == (None, 3)
+    assert rows(warehouse, "SELECT DISTINCT run, gain_ns IS NULL FROM finding_gains ORDER BY 1") == [
+        ("free", False),
+        ("tied", True),
+    ]
     assert (free.model_error_pct, free.after_ns) == (0, 5_000_000)
 
 
