@@ -14,7 +14,7 @@ import pytest
 
 from support.views import CATALOG, prepared, violations
 from tracewh.catalog.storage_sql import identifier
-from tracewh.report.rows import cell_text
+from tracewh.report.cells import cell_text
 
 FILES = {file.stem: file for file in Path(__file__).parent.rglob("*.toml")}
 CASES = [(view, case) for view, file in sorted(FILES.items()) for case in tomllib.loads(file.read_text())["case"]]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
+from msgspec.structs import asdict
 
 from tracewh import opening
 from tracewh.catalog import Catalog, Relation
@@ -168,10 +169,10 @@ class Warehouse:
     def summary(self, run: str) -> dict[str, Any]:
         """A run's typical step, findings, top kernels and caveats."""
         from tracewh.report import facts
+        from tracewh.report.displayable import DisplayableSummary
 
-        return self._read(
-            lambda connection: facts.summary(connection, run), Scope([run], facts.OF_SUMMARY, may_be_pruned=True)
-        )
+        scope = Scope([run], facts.OF_SUMMARY, may_be_pruned=True)
+        return DisplayableSummary(self._read(lambda connection: facts.summary(connection, run), scope))
 
     def report(self, run: str, path: StrPath) -> None:
         """Write a run's report as one HTML file."""
@@ -226,19 +227,22 @@ class Warehouse:
         """Replay a run with changes, such as `kernels={"gemm": 0.5}`. Without any, rank the best ones."""
         from tracewh.replay.whatif import whatif
         from tracewh.replay.wishes import wishes
+        from tracewh.report.displayable import DisplayableWhatIf
 
         wanted = wishes(kernels, classes, ranges, host, no_sync, graphs, fix_rank)
-        return self._read(lambda connection: whatif(connection, run, wanted), Scope([run]))
+        result = self._read(lambda connection: whatif(connection, run, wanted), Scope([run]))
+        return DisplayableWhatIf(**asdict(result))
 
     def diff(self, before: str, after: str, *, output: StrPath | None = None) -> Diff:
         """The change per step from one run to another, and its causes. `output` names an HTML page to write."""
         from tracewh.compare.diff import diff
+        from tracewh.report.displayable import DisplayableDiff
         from tracewh.report.html import diff_page
 
         result = self._read(lambda connection: diff(connection, before, after), Scope([before, after], OF_PAIR))
         if output:
             self._write_page(output, diff_page(result))
-        return result
+        return DisplayableDiff(**asdict(result))
 
     def trend(
         self,
@@ -254,6 +258,7 @@ class Warehouse:
         from tracewh.compare.budgets import checked_percentage
         from tracewh.compare.series import read_series
         from tracewh.compare.trend import trend
+        from tracewh.report.displayable import DisplayableTrend
         from tracewh.report.html import trend_page
 
         selection = checked_labels(where or {}), [by] if isinstance(by, str) else by, optional_time(since)
@@ -263,7 +268,7 @@ class Warehouse:
             histories = read_series(connection, metric, *selection, with_others=True)
             return trend(connection, narrow, histories, checked_percentage(threshold))
 
-        result = self._read_history(find)
+        result = DisplayableTrend(self._read_history(find).series)
         result.where, _, result.since = selection
         if output:
             self._write_page(output, trend_page(result))
@@ -286,6 +291,7 @@ class Warehouse:
         from tracewh.compare import budgets
         from tracewh.compare.check_history import against_history
         from tracewh.compare.check_run import against_run
+        from tracewh.report.displayable import DisplayableCheck
 
         limits = budgets.checked_percentage(threshold), budgets.parsed(metrics, threshold)
         if baseline is not None:
@@ -294,7 +300,7 @@ class Warehouse:
             labels = checked_labels(where or {})
             result = self._read_history(lambda c, narrow: against_history(c, narrow, run, labels, *limits))
         result.is_strict = strict
-        return result
+        return DisplayableCheck(**asdict(result))
 
     def label(
         self,

@@ -117,7 +117,7 @@ def print_result(
 ) -> None:
     """A page for people, `value` as JSON, or `rows` as CSV. Those two have no place for warnings."""
     from tracewh.report import screen
-    from tracewh.report.rows import to_json
+    from tracewh.report.cells import to_json
 
     if format == Format.table:
         colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from tracewh.results import Result, shown_in_notebook
+from tracewh.results import Result
 
 Verdict = Literal["pass", "regression", "cannot_tell"]
 DiffVerdict = Literal["slower", "faster", "same", "cannot_tell"]
@@ -164,9 +164,6 @@ class Trend(list[ChangePoint]):
         self.series = series
         self.where: dict[str, str] = {}
         self.since: datetime | None = None
-
-    def _repr_html_(self) -> str | None:
-        return shown_in_notebook(self)
 
 
 def change_pct(before: float | None, after: float | None) -> float | None:

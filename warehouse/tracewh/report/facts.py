@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from tracewh.catalog.storage_sql import literal
-from tracewh.results import shown_in_notebook
 from tracewh.store.connection import Connection, records
 
 Record = dict[str, Any]
@@ -19,11 +18,6 @@ OF_SUMMARY = (
 """What the parts of a summary read."""
 
 
-class Summary(dict[str, Any]):
-    def _repr_html_(self) -> str | None:
-        return shown_in_notebook(self)
-
-
 def part_sql(name: str, run: str) -> str:
     """As it can be pasted into a shell."""
     return (PARTS / f"{name}.sql").read_text(encoding="utf-8").replace("$run", literal(run)).strip()
@@ -33,7 +27,7 @@ def part(connection: Connection, name: str, run: str) -> list[Record]:
     return records(connection, part_sql(name, run))
 
 
-def summary(connection: Connection, run: str, top: int | None = TOP) -> Summary:
+def summary(connection: Connection, run: str, top: int | None = TOP) -> Record:
     facts = {"run": run, **part(connection, "run", run)[0]}
     facts |= {
         name: part(connection, name, run)
@@ -42,4 +36,4 @@ def summary(connection: Connection, run: str, top: int | None = TOP) -> Summary:
     facts |= {name: part(connection, name, run)[:top] for name in ("kernels", "counters", "totals")}
     wants_operators = top is None or not facts["kernels"]
     operators = part(connection, "operators", run) if wants_operators else []
-    return Summary(facts, operators=operators[:top] if any(row["name"] for row in operators) else [])
+    return facts | {"operators": operators[:top] if any(row["name"] for row in operators) else []}

@@ -15,9 +15,9 @@ from tracewh.compare.results import ChangePoint, Diff, Series, Trend
 from tracewh.demangling import demangled
 from tracewh.errors import TracewhError
 from tracewh.report import changes
+from tracewh.report.cells import to_json
 from tracewh.report.facts import Record
 from tracewh.report.labels import labels_of
-from tracewh.report.rows import to_json
 from tracewh.report.text import inert, label_text
 
 PAGE = Path(__file__).with_name("page")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
+from typing import Any
 
 from tracewh.compare.results import Change, Check, Diff, Series, Trend
 from tracewh.demangling import demangled
@@ -19,19 +20,17 @@ Bar = tuple[str, float, str, str]
 """A name, a length, that in words, and a colour."""
 
 
-def html_of(result: object) -> str | None:
-    """None for what has no page of its own."""
+def html_of(result: dict[str, Any] | Trend | Diff | Check | WhatIf) -> str:
+    """A dictionary is a run's summary."""
     if isinstance(result, dict):
         bars = [(p["name"], p["ns"], f"{duration(p['ns'])}, {percent(p['share_pct'])}", BLUE) for p in result["split"]]
         return _page(summary.blocks(result), [_bars(bars)])
     if isinstance(result, Trend):
         return _page(changes.trend_blocks(result, 80), list(map(_history, changes.worth_showing(result)[0])))
-    if isinstance(result, Diff | Check):
-        blocks = changes.diff_blocks(result) if isinstance(result, Diff) else changes.check_blocks(result)
-        return _page(blocks) + _bars(_causes(result))
     if isinstance(result, WhatIf):
         return _page(predictions.whatif_blocks(result)) + _bars(_predictions(result))
-    return None
+    blocks = changes.diff_blocks(result) if isinstance(result, Diff) else changes.check_blocks(result)
+    return _page(blocks) + _bars(_causes(result))
 
 
 def _page(blocks: Iterable[Block], plots: Sequence[str] = ()) -> str:

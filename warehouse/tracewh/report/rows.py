@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 import csv
-import functools
 import itertools
-import json
-import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from decimal import Decimal
 from typing import IO, TYPE_CHECKING, Any
 
+from tracewh.report.cells import cell_text, to_json
 from tracewh.report.text import CONTROL, inert, markdown_text
 
 if TYPE_CHECKING:
@@ -45,41 +41,12 @@ def write_rows(rows: Rows, format: str, out: IO[str], width: int | None = None) 
     counter = itertools.count()
     rows = Rows(rows.columns, (row for row, _ in zip(rows.values, counter)))
     if format == "table":
-        from tracewh.report.table import write_table
+        from tracewh.report.table import write_table  # it is slow to import
 
         write_table(rows.columns, list(rows.values), out, width)
     else:
         {"csv": _write_csv, "json": _write_json, "markdown": _write_markdown}[format](rows, out)
     return next(counter)
-
-
-def to_json(value: Any, indent: int | None = None, compact: bool = False) -> str:
-    text = _encoder(indent, compact).encode(_plain(value))
-    return CONTROL.sub(lambda match: match[0] if match[0] == "\n" else f"\\u{ord(match[0]):04x}", text)
-
-
-@functools.cache
-def _encoder(indent: int | None, compact: bool) -> json.JSONEncoder:
-    separators = (",", ":") if compact else None
-    return json.JSONEncoder(ensure_ascii=False, check_circular=False, indent=indent, separators=separators)
-
-
-def cell_text(value: Any) -> str:
-    plain = _plain(value)
-    return "" if plain is None else plain if isinstance(plain, str) else to_json(plain)
-
-
-def _plain(value: Any) -> Any:
-    if value is None or isinstance(value, (str, int)):
-        return value
-    if isinstance(value, (float, Decimal)):
-        exact = isinstance(value, Decimal) and value == value.to_integral_value()
-        return int(value) if exact else float(value) if math.isfinite(value) else None
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [_plain(item) for item in value]
-    return value.isoformat(" ") if isinstance(value, datetime) else str(value)
 
 
 def _write_json(rows: Rows, out: IO[str]) -> None:

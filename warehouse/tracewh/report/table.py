@@ -9,8 +9,8 @@ from typing import IO, Any
 
 from rich.cells import cell_len
 
+from tracewh.report.cells import cell_text
 from tracewh.report.labels import labels_of
-from tracewh.report.rows import cell_text
 from tracewh.report.text import Figure, inert, shorten
 
 GAP = "  "
