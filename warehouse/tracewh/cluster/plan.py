@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlglot import exp
+from tracewh.catalog import Catalog, syntax
+from tracewh.catalog.separable import Aggregates, NotSeparableError, Prover, one_query, take_modifier
+from tracewh.catalog.syntax import Node
 
-from tracewh.catalog import Catalog
-from tracewh.catalog.separable import NotSeparableError, Prover, parse
+DIRECTIONS = {"ORDER_DEFAULT": "", "ASCENDING": " ASC", "DESCENDING": " DESC"}
+PLACES_OF_NULL = {"ORDER_DEFAULT": "", "NULLS FIRST": " NULLS FIRST", "NULLS LAST": " NULLS LAST"}
 
 
 @dataclass(frozen=True)
@@ -19,34 +20,47 @@ class Plan:
     """The ORDER BY and LIMIT for the gathered rows."""
 
 
-def plan(query: str, columns: list[str], catalog: Catalog, aggregates: Collection[str]) -> Plan:
-    """`columns` are those of its result, and `aggregates` the functions that may be aggregates."""
-    tree = parse(query)
-    order, limit, offset = (tree.args.get(name) for name in ("order", "limit", "offset"))
-    whole = tree.copy()
-    for name in ("order", "limit", "offset"):
-        whole.set(name, None)
-    Prover(catalog, aggregates).keys(whole, {})
-    if any(clause and not (clause.expression and clause.expression.is_int) for clause in (limit, offset)):
-        raise NotSeparableError("its LIMIT or OFFSET is not a plain number")
-    if limit and limit.args.get("limit_options"):
-        raise NotSeparableError("its LIMIT is not a number of rows")
-    keys = [_by_position(key, tree, columns) for key in order.expressions] if order else []
-    ending = [f"ORDER BY {', '.join(keys)}"] * bool(keys) + [c.sql("duckdb").strip() for c in (limit, offset) if c]
-    if not offset:  # the user's own text is safest, and each part needs no more rows than the limit
-        return Plan(query, " ".join(ending))
-    return Plan(whole.sql("duckdb"), " ".join(ending))
+def plan(query: str, columns: list[str], catalog: Catalog, aggregates: Aggregates) -> Plan:
+    """`columns` are those of its result."""
+    tree = one_query(query)
+    limit = take_modifier(tree, "LIMIT_MODIFIER")
+    order = take_modifier(tree, "ORDER_MODIFIER")
+    Prover(catalog, aggregates).keys(tree, {})
+    ending = f"{_order_by(order, tree, columns) if order else ''} {_limit(limit) if limit else ''}".strip()
+    if not limit or not limit["offset"]:  # the user's own text is safest, and no part needs more rows than the limit
+        return Plan(query, ending)
+    part = syntax.text_of(tree)
+    if not syntax.are_same(one_query(part), tree):
+        raise NotSeparableError("DuckDB cannot write it again without its OFFSET")
+    return Plan(part, ending)
 
 
-def _by_position(key: exp.Ordered, tree: exp.Expr, columns: list[str]) -> str:
-    names, sorted_by = [name.lower() for name in columns], key.this
-    selected = [item.unalias() for item in tree.selects] if isinstance(tree, exp.Select) and not tree.is_star else []
-    if isinstance(sorted_by, exp.Column) and not sorted_by.table and names.count(sorted_by.name.lower()) == 1:
-        sorted_by = exp.Literal.number(names.index(sorted_by.name.lower()) + 1)
-    elif sorted_by in selected and len(selected) == len(columns):
-        sorted_by = exp.Literal.number(selected.index(sorted_by) + 1)
-    elif not sorted_by.is_int and sorted_by.sql().upper() != "ALL":
-        raise NotSeparableError(f"it is sorted by {sorted_by.sql('duckdb')}, which it does not select")
-    renumbered = key.copy()
-    renumbered.set("this", sorted_by.copy())
-    return renumbered.sql("duckdb")
+def _limit(modifier: Node) -> str:
+    counts = {word: syntax.whole_number(modifier[word]) for word in ("limit", "offset") if modifier[word]}
+    if None in counts.values() or modifier["limit_type"] != "ROW_COUNT":
+        raise NotSeparableError("its LIMIT or OFFSET is not a plain number of rows")
+    return " ".join(f"{word.upper()} {count}" for word, count in counts.items())
+
+
+def _order_by(modifier: Node, query: Node, columns: list[str]) -> str:
+    return "ORDER BY " + ", ".join(
+        f"{_position(key['expression'], query, columns)}{DIRECTIONS[key['type']]}{PLACES_OF_NULL[key['null_order']]}"
+        for key in modifier["orders"]
+    )
+
+
+def _position(sorted_by: Node, query: Node, columns: list[str]) -> int | str:
+    """Which column of the result it is, counted from 1, or ALL."""
+    if syntax.is_plain_star(sorted_by) and not sorted_by["relation_name"]:
+        return "ALL"
+    if position := syntax.whole_number(sorted_by):
+        return position
+    namesakes = [n for n, column in enumerate(columns, 1) if syntax.column_names(sorted_by) == [column.lower()]]
+    if len(namesakes) == 1:
+        return namesakes[0]
+    items = query.get("select_list", [])
+    if not namesakes and len(items) == len(columns):
+        for position, item in enumerate(items, 1):
+            if syntax.are_same(item, sorted_by):
+                return position
+    raise NotSeparableError("it is sorted by something that is not plainly one of its columns")
