@@ -11,6 +11,7 @@ CREATE TABLE _log (
   batch BIGINT, -- The gathered files that hold its small tables and summaries.
   summaries VARCHAR, -- The files of that batch that have its rows, each between spaces.
   run_summaries VARCHAR, -- The files of that batch that have its whole run's rows; empty on all but one trace of a run.
+  details VARCHAR, -- The files of its folder that were computed from its tables, each between spaces.
   time TIMESTAMP, -- The trace's time (UTC), from which its run's follows.
   time_source VARCHAR, -- Where the time came from: given, capture or file.
   labels MAP(VARCHAR, VARCHAR), -- The trace's labels.

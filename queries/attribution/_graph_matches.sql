@@ -26,7 +26,7 @@ replayed AS (
       event_id) AS nth,
     count(graph_node_id) OVER replay = nodes OR min(stream) OVER replay = max(stream) OVER replay AS is_ordered
   FROM (FROM kernels SEMI JOIN _captures USING (run)) k
-  JOIN gpu_launches l ON l.run = k.run AND l.trace_id = k.trace_id AND l.gpu_event_id = k.event_id
+  JOIN _gpu_launches l ON l.run = k.run AND l.trace_id = k.trace_id AND l.gpu_event_id = k.event_id
   WHERE call_name LIKE '%GraphLaunch%' AND class <> 'copy'
   WINDOW replay AS (PARTITION BY k.run, k.trace_id, call_event_id)
 ),

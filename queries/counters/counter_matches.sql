@@ -5,7 +5,7 @@
 -- check: (measured_name IS NULL) = (confidence IS NULL)
 WITH launched AS (
   SELECT DISTINCT run, basis, name, grid_x, grid_y, grid_z, block_x, block_y, block_z, blocks, threads, registers,
-    launch_shape(grid_x, grid_y, grid_z, block_x, block_y, block_z, blocks, threads, registers) AS shape
+    _launch_shape(grid_x, grid_y, grid_z, block_x, block_y, block_z, blocks, threads, registers) AS shape
   FROM kernels
 ),
 shaped AS (
@@ -13,7 +13,7 @@ shaped AS (
   QUALIFY bool_or(basis = 'timeline') OVER (PARTITION BY run) AND bool_or(basis = 'replay') OVER (PARTITION BY run)
 ),
 spelled AS (
-  SELECT *, kernel_name_words(name) AS words, split_part(words, ' ', 1) AS function, ends_with(name, '...') AS is_cut,
+  SELECT *, _kernel_name_words(name) AS words, split_part(words, ' ', 1) AS function, ends_with(name, '...') AS is_cut,
     -- A cut may fall inside a word, even a namespace.
     if(is_cut, regexp_replace(words, ' \S*$', ''), words) AS whole_words
   FROM (SELECT DISTINCT run, basis, name FROM shaped)

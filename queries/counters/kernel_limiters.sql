@@ -8,14 +8,14 @@
 WITH typical AS (
   SELECT w.run, w.trace_id, w.pid, w.step, count(*) OVER (PARTITION BY w.run) AS steps,
     sum(w.wall_ns * greatest(w.devices, 1)) OVER (PARTITION BY w.run) AS gpu_wall_ns
-  FROM step_windows w
-  JOIN step_flags f ON f.run = w.run AND f.trace_id = w.trace_id AND f.pid IS NOT DISTINCT FROM w.pid
+  FROM _step_windows w
+  JOIN _step_flags f ON f.run = w.run AND f.trace_id = w.trace_id AND f.pid IS NOT DISTINCT FROM w.pid
     AND f.step IS NOT DISTINCT FROM w.step
   WHERE f.is_typical AND w.gpu_busy_ns IS NOT NULL
 ),
 timed AS (
   SELECT k.run, k.name,
-    launch_shape(grid_x, grid_y, grid_z, block_x, block_y, block_z, blocks, threads, registers) AS shape,
+    _launch_shape(grid_x, grid_y, grid_z, block_x, block_y, block_z, blocks, threads, registers) AS shape,
     any_value(short_name) AS short_name, any_value(class) AS class,
     pct(sum(duration_ns), any_value(gpu_wall_ns)) AS step_pct,
     sum(duration_ns) / any_value(steps) AS step_ns, count(*) / any_value(steps) AS calls_per_step,
@@ -28,7 +28,7 @@ timed AS (
 ),
 measured AS (
   SELECT run, name AS measured_name,
-    launch_shape(grid_x, grid_y, grid_z, block_x, block_y, block_z, blocks, threads, registers) AS measured_shape,
+    _launch_shape(grid_x, grid_y, grid_z, block_x, block_y, block_z, blocks, threads, registers) AS measured_shape,
     string_agg(DISTINCT limiter, ' or ' ORDER BY limiter) AS limiter,
     string_agg(DISTINCT top_stall, ' or ' ORDER BY top_stall) AS top_stall,
     avg(compute_pct) AS compute_pct, avg(memory_pct) AS memory_pct, avg(dram_pct) AS dram_pct,

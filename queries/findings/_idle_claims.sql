@@ -5,8 +5,8 @@ WITH gaps AS (
   SELECT w.run, w.trace_id, w.pid, w.device, w.start_ns, w.gap_ns, l.call_end_ns,
     coalesce(w.start_ns - w.gap_ns, -(1::BIGINT << 62)) AS gap_start_ns,
     least(greatest(l.call_end_ns + 20_000, gap_start_ns), w.start_ns) AS ready_ns
-  FROM gpu_coverage w
-  LEFT JOIN gpu_launches l ON l.run = w.run AND l.trace_id = w.trace_id AND l.gpu_event_id = w.event_id
+  FROM _gpu_coverage w
+  LEFT JOIN _gpu_launches l ON l.run = w.run AND l.trace_id = w.trace_id AND l.gpu_event_id = w.event_id
   WHERE w.gap_ns IS DISTINCT FROM 0
 ),
 empty_graphs AS (
@@ -30,7 +30,7 @@ ASOF LEFT JOIN (FROM gaps SEMI JOIN empty_graphs USING (run, trace_id)) g
 UNION ALL
 SELECT run, trace_id, pid, NULL, 'idle_ends', unnest([window_start_ns, gpu_start_ns + gpu_span_ns]),
   unnest([gpu_start_ns, window_end_ns])
-FROM step_windows
+FROM _step_windows
 WHERE step IS NULL
 UNION ALL
-SELECT run, trace_id, pid, NULL, cause, start_ns, end_ns FROM host_stalls
+SELECT run, trace_id, pid, NULL, cause, start_ns, end_ns FROM _host_stalls

@@ -2,6 +2,7 @@
 -- In warm-up, all of that is a one-off cost; elsewhere, loading and compiling is. A step is slow if the rest is over
 -- a fifth longer than a typical one.
 -- grain: trace_id, pid, device, step
+-- storage: temporary
 WITH by_cause AS (
   SELECT *, sum(duration_ns * weight) OVER alike / nullif(sum(weight) OVER alike, 0) AS usual_ns
   FROM _step_ledger

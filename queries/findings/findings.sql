@@ -15,13 +15,13 @@ WITH costs AS (
     || if(finding = 'one_off_cost' AND module_load_ns < cost_ns,
       printf('; %s is warm-up beyond a typical step', human_time(cost_ns - module_load_ns)), '') AS amount,
     finding <> 'one_off_cost' OR module_load_ns > 0 AS has_evidence
-  FROM finding_costs c
+  FROM _finding_costs c
   WHERE c.cost_pct >= 0.1
 ),
 timed AS (
   SELECT c.run, c.finding, cost_ns, cost_pct, concat_ws('; ', amount, if(has_evidence, e.evidence, NULL)) AS evidence
   FROM costs c
-  LEFT JOIN finding_evidence e ON e.run = c.run AND e.finding = c.finding
+  LEFT JOIN _finding_evidence e ON e.run = c.run AND e.finding = c.finding
 ),
 untimed AS (
   -- Replays show a grid that is too small, but not what it costs the job.

@@ -1,5 +1,4 @@
 -- How would a person write this many nanoseconds?
--- listed: no
 CREATE MACRO human_time(ns) AS CASE
   WHEN abs(ns) >= 999.5e6 THEN printf('%.2f s', ns / 1e9)
   WHEN abs(ns) >= 999.5e3 THEN printf('%.3g ms', ns / 1e6)

@@ -7,5 +7,5 @@
 SELECT
   run, trace_id, pid, rank, device, step, state, cause,
   sum(duration_ns)::BIGINT AS duration_ns -- The time due to this cause.
-FROM cause_slices
+FROM _slices
 GROUP BY run, trace_id, pid, rank, device, step, state, cause

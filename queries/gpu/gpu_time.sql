@@ -20,5 +20,5 @@ SELECT
   busy_ns - compute_ns - exposed_comm_ns AS exposed_copy_ns, -- Only copies or fills were running.
   pct(busy_ns, span_ns) AS busy_pct, -- Busy time as a share of the span.
   pct(comm_ns - exposed_comm_ns, comm_ns) AS comm_overlap_pct -- The share of communication that compute hid.
-FROM gpu_coverage
+FROM _gpu_coverage
 GROUP BY run, trace_id, device

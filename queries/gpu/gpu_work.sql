@@ -2,6 +2,7 @@
 -- Kernels, transfers and whole graph runs whose times are known and can be true. Never annotations, syncs or replays.
 -- grain: trace_id, event_id
 -- check: duration_ns >= 0
+-- storage: temporary
 SELECT
   run,
   trace_id,

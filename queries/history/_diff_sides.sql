@@ -17,7 +17,7 @@ WITH per_run AS (
 ),
 numbered AS (
   SELECT *, row_number() OVER (PARTITION BY run, is_after, kind, stem ORDER BY length(name), name) AS slot
-  FROM (SELECT *, if(kind = 'kernel', name_stem(name), name) AS stem FROM per_run)
+  FROM (SELECT *, if(kind = 'kernel', _name_stem(name), name) AS stem FROM per_run)
 ),
 named AS (
   SELECT *, count(DISTINCT name) OVER stems > max(slot) OVER stems AS was_renamed,

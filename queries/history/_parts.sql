@@ -19,7 +19,7 @@ of_phases AS (
   SELECT c.run, c.phase, kind, name, op_name, any_value(class),
     sum(calls * weight / gpus), sum(step_ns * weight / gpus), sum(solo_ns * weight / gpus)
   FROM _phase_costs c
-  JOIN run_processes p ON p.run = c.run AND p.trace_id = c.trace_id AND p.pid IS NOT DISTINCT FROM c.pid
+  JOIN _run_processes p ON p.run = c.run AND p.trace_id = c.trace_id AND p.pid IS NOT DISTINCT FROM c.pid
   GROUP BY c.run, c.phase, kind, name, op_name
 ),
 costs AS (

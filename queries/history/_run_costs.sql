@@ -10,8 +10,8 @@ SELECT
   sum(calls * weight / gpus) AS calls, -- How often it runs in a typical step.
   sum(step_ns * weight / gpus) AS step_ns, -- The sum of its durations in a typical step.
   sum(solo_ns * weight / gpus) AS solo_ns -- The part of that in which no other compute ran beside it.
-FROM trace_costs c
-JOIN run_processes p ON p.run = c.run AND p.trace_id = c.trace_id AND p.pid IS NOT DISTINCT FROM c.pid
+FROM _trace_costs c
+JOIN _run_processes p ON p.run = c.run AND p.trace_id = c.trace_id AND p.pid IS NOT DISTINCT FROM c.pid
 SEMI JOIN (FROM _run_figures WHERE basis = 'timeline') r ON r.run = c.run
 GROUP BY c.run, kind, name, op_name
 UNION ALL

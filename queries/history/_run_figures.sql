@@ -9,7 +9,7 @@ WITH timed AS (
     avg(if(gpu_busy_ns IS NULL, NULL, kernels / gpus)) AS launches, avg(noise_ns) AS noise_ns,
       avg(mean_wall_ns) AS mean_wall_ns,
     min(phase) AS phase, min(source) AS step_source
-  FROM run_processes
+  FROM _run_processes
   GROUP BY run
 ),
 summed AS (

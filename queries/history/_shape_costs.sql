@@ -5,7 +5,7 @@ SELECT w.run, w.trace_id, w.pid, coalesce(model_name, op_name) AS name, coalesce
   count(DISTINCT (launch_id, coalesce(model_event_id, op_event_id))) / any_value(central_steps) AS calls,
   sum(duration_ns) / any_value(central_steps) AS step_ns
 FROM _work_origins w
-JOIN step_flags f
+JOIN _step_flags f
   ON f.run = w.run AND f.trace_id = w.trace_id AND f.pid IS NOT DISTINCT FROM w.pid
     AND f.step IS NOT DISTINCT FROM w.step
 JOIN typical_step t

@@ -2,6 +2,7 @@
 -- Kernels count in the step that launched them, or where launches were not recorded, in which they started.
 -- Without steps, the figures are the whole trace's. A process without GPU work has its operators' self time.
 -- grain: trace_id, pid, phase, kind, name, op_name
+-- storage: temporary
 WITH central AS (
   SELECT s.run, s.trace_id, s.pid, step, s.phase, is_main, central_steps AS steps, window_start_ns, window_end_ns,
     s.gpu_busy_ns IS NOT NULL AS by_launch, s.compute_ns IS NULL AS is_host_only
@@ -20,7 +21,7 @@ work AS (
     FROM graph_runs
     WHERE time_fault IS NULL
   )
-  LEFT JOIN _solo_times USING (run, trace_id, event_id)
+  LEFT JOIN _coverage USING (run, trace_id, event_id)
   LEFT JOIN (SELECT run, trace_id, event_id, op_name AS captured_op_name FROM _work_origins WHERE launch_id IS NOT NULL)
     USING (run, trace_id, event_id)
   WHERE start_ns IS NOT NULL

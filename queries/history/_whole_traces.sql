@@ -1,5 +1,6 @@
 -- What does each run's whole capture hold, whatever its steps? Means over its processes or GPUs.
 -- grain: run
+-- storage: temporary
 WITH spans AS (
   SELECT p.run, avg(end_ns - start_ns) AS wall_ns
   FROM processes p

@@ -2,4 +2,4 @@
 -- Largest first. The changes add up to that of the metric that tracewh diff compares.
 CREATE MACRO diff_kernels(before_run, after_run) AS TABLE
 SELECT name, change_ns, change, before_ns, after_ns, before_calls, after_calls, renamed_from, kind, is_hidden
-FROM diff_groups([before_run], [after_run], 'kernel')
+FROM _diff_groups([before_run], [after_run], 'kernel')

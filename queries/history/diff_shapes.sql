@@ -9,7 +9,7 @@ WITH sides AS (
     sum(calls * weight / gpus) FILTER (c.run = before_run) AS before_calls,
     sum(calls * weight / gpus) FILTER (c.run = after_run) AS after_calls
   FROM _shape_costs c
-  JOIN run_processes p ON p.run = c.run AND p.trace_id = c.trace_id AND p.pid IS NOT DISTINCT FROM c.pid
+  JOIN _run_processes p ON p.run = c.run AND p.trace_id = c.trace_id AND p.pid IS NOT DISTINCT FROM c.pid
   WHERE c.run IN (before_run, after_run)
   GROUP BY name, shapes
   QUALIFY count(old_ns) OVER () > 0 AND count(new_ns) OVER () > 0

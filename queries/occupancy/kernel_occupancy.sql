@@ -6,12 +6,12 @@
 WITH needs AS (
   SELECT k.* EXCLUDE (sm_count), d.arch, coalesce(k.sm_count, d.sm_count) AS sm_count, a.* EXCLUDE (arch, warp_size),
     coalesce(nullif(k.wave_size, 0), a.warp_size) AS lanes,
-    round_up(nullif(k.threads, 0)::BIGINT, lanes) // lanes AS warps,
+    _round_up(nullif(k.threads, 0)::BIGINT, lanes) // lanes AS warps,
     -- A wave of twice the default size takes twice the registers.
-    round_up(
-      (round_up(k.registers::BIGINT, 4) + coalesce(k.accum_registers, 0)) * lanes // a.warp_size, a.register_granule
+    _round_up(
+      (_round_up(k.registers::BIGINT, 4) + coalesce(k.accum_registers, 0)) * lanes // a.warp_size, a.register_granule
     ) AS thread_registers,
-    round_up(least(k.shared_bytes, 1 << 30) + a.reserved_shared_bytes, a.shared_granule) AS block_shared_bytes,
+    _round_up(least(k.shared_bytes, 1 << 30) + a.reserved_shared_bytes, a.shared_granule) AS block_shared_bytes,
     CASE
       WHEN coalesce(k.registers, 0) <= 0 THEN 'registers were not recorded'
       WHEN d.arch IS NULL THEN 'the GPU architecture was not recorded'

@@ -14,7 +14,7 @@ WITH threads AS (
 ),
 forward AS (
   SELECT l.run, l.trace_id, l.pid, l.tid, mode(f.tid) AS forward_tid
-  FROM gpu_launches l
+  FROM _gpu_launches l
   JOIN events f ON f.run = l.run AND f.trace_id = l.trace_id AND f.event_id = l.forward_op_event_id
   GROUP BY l.run, l.trace_id, l.pid, l.tid
 )

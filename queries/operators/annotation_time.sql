@@ -12,5 +12,5 @@ SELECT
   sum(gpu_ns) FILTER (is_outermost)::BIGINT AS gpu_ns, -- The sum of their durations.
   sum(gpu_end_ns - gpu_start_ns) FILTER (is_outermost)::BIGINT AS gpu_span_ns, -- From their first start to their last end, summed over calls.
   sum(backward_gpu_ns) FILTER (is_outermost)::BIGINT AS backward_gpu_ns -- The GPU time of the backward pass of operators inside it.
-FROM gpu_under('annotation', '')
+FROM _gpu_under('annotation', '')
 GROUP BY ALL

@@ -28,7 +28,7 @@ parts AS (
   FROM _work_origins
   GROUP BY ALL
   UNION ALL BY NAME
-  SELECT run, trace_id, without_numbers(name) AS name, sum(duration_ns) AS backward_gpu_ns FROM backward GROUP BY ALL
+  SELECT run, trace_id, _without_numbers(name) AS name, sum(duration_ns) AS backward_gpu_ns FROM backward GROUP BY ALL
 )
 SELECT
   run,

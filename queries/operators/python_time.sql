@@ -12,5 +12,5 @@ SELECT
   sum(self_ns)::BIGINT AS self_ns, -- That less the time of its children.
   sum(gpu_ns) FILTER (is_outermost)::BIGINT AS gpu_ns, -- The sum of the durations of the GPU work launched inside it.
   sum(backward_gpu_ns) FILTER (is_outermost)::BIGINT AS backward_gpu_ns -- The GPU time of the backward pass of operators inside it.
-FROM gpu_under('python', '')
+FROM _gpu_under('python', '')
 GROUP BY run, trace_id, name

@@ -3,6 +3,7 @@
 -- ROCm carries out a small copy as a kernel, or on the host with no record at all, once the stream is empty.
 -- grain: trace_id, event_id
 -- order: duration_ns DESC
+-- storage: temporary
 WITH copies AS (
   SELECT run, trace_id, event_id, end_ns, kind = 'memcpy' AS is_copy, direction = 'DtoH'
     AND host_memory = 'pageable' AS is_staged
@@ -17,7 +18,7 @@ awaited AS (
       AND (coalesce(is_staged, false) OR NOT regexp_matches(call_name, 'Async|Enqueue|Append')))
       AS has_waited
   FROM copies t
-  JOIN gpu_launches l ON l.run = t.run AND l.trace_id = t.trace_id AND l.gpu_event_id = t.event_id
+  JOIN _gpu_launches l ON l.run = t.run AND l.trace_id = t.trace_id AND l.gpu_event_id = t.event_id
   GROUP BY l.run, l.trace_id, l.call_event_id
 )
 SELECT run, trace_id, event_id, name, op_name, duration_ns, step, pid, tid, rank, start_ns, end_ns

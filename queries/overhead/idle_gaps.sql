@@ -3,26 +3,17 @@
 -- grain: trace_id, pid, device, start_ns
 -- check: cause_ns BETWEEN 1 AND duration_ns
 -- order: duration_ns DESC
-WITH idle_claims AS (
-  FROM _idle_claims
-),
-parts AS (
-  SELECT run, trace_id, pid, rank, device, gap, cause, min(start_ns) AS start_ns, max(end_ns) AS end_ns,
-    sum(duration_ns) AS cause_ns, max(step) AS step
-  FROM (
-    -- Slices that follow each other at once have the same start, less the idle time so far.
-    SELECT *, end_ns - sum(duration_ns) OVER (
-      PARTITION BY run, trace_id, pid, device ORDER BY start_ns ROWS UNBOUNDED PRECEDING) AS gap
-    FROM _settled('idle_claims')
-    WHERE state = 'idle'
-  )
-  GROUP BY run, trace_id, pid, rank, device, gap, cause
+WITH parts AS (
+  SELECT run, trace_id, pid, rank, device, gap_start_ns, cause, sum(duration_ns) AS cause_ns, max(step) AS step
+  FROM _slices
+  WHERE gap_start_ns IS NOT NULL
+  GROUP BY run, trace_id, pid, rank, device, gap_start_ns, cause
 ),
 gaps AS (
-  SELECT run, trace_id, pid, rank, device, min(start_ns) AS start_ns, max(end_ns) AS end_ns, max(step) AS step,
-    arg_max(cause, cause_ns) AS cause, max(cause_ns) AS cause_ns
+  SELECT run, trace_id, pid, rank, device, gap_start_ns AS start_ns, gap_start_ns + sum(cause_ns)::BIGINT AS end_ns,
+    max(step) AS step, arg_max(cause, cause_ns) AS cause, max(cause_ns) AS cause_ns
   FROM parts
-  GROUP BY run, trace_id, pid, rank, device, gap
+  GROUP BY run, trace_id, pid, rank, device, gap_start_ns
 ),
 long_events AS (
   -- The event that is named holds the gap's middle. Filing each event under the one or two cells that it
@@ -31,7 +22,7 @@ long_events AS (
     2::BIGINT << floor(log2(duration_ns))::BIGINT AS cell_ns,
     unnest(list_distinct([start_ns // cell_ns, end_ns // cell_ns])) AS cell
   FROM events
-  LEFT JOIN launching_threads USING (run, trace_id, pid, tid)
+  LEFT JOIN _launching_threads USING (run, trace_id, pid, tid)
   WHERE duration_ns BETWEEN 500_000 AND 1::BIGINT << 60 AND self_ns IS NOT NULL
 ),
 long_gaps AS (

@@ -9,9 +9,7 @@ SELECT
   w.kind,
   w.name,
   call_name,
-  if(row_number() OVER (PARTITION BY w.run, w.trace_id, call_event_id ORDER BY w.start_ns, w.event_id) = 1,
-    call_end_ns - call_start_ns, NULL)
-    AS call_ns, -- The call's duration, on its first GPU event only: a graph launch owns many.
+  if(is_first_of_launch, call_end_ns - call_start_ns, NULL) AS call_ns, -- The call's duration, on its first GPU event only: a graph launch owns many.
   if(w.start_ns >= call_end_ns, w.start_ns - call_end_ns, NULL) AS queue_ns, -- From the call's end to the GPU's start; NULL if it started before the call returned.
   if(call_end_ns IS NULL, NULL, w.gap_ns - least(w.gap_ns, greatest(w.start_ns - call_end_ns, 0)))
     AS starved_ns, -- The part of the idle gap before it that passed before its call ended; NULL for a device's first work.
@@ -28,5 +26,5 @@ SELECT
   call_class,
   call_start_ns,
   call_end_ns
-FROM gpu_coverage w
-JOIN gpu_launches l ON l.run = w.run AND l.trace_id = w.trace_id AND l.gpu_event_id = w.event_id
+FROM _gpu_coverage w
+JOIN _gpu_launches l ON l.run = w.run AND l.trace_id = w.trace_id AND l.gpu_event_id = w.event_id

@@ -4,7 +4,7 @@
 -- grain: trace_id, pid, device
 -- check: graphs_save_ns <= wall_ns
 WITH central AS (
-  SELECT run, trace_id, pid, step FROM step_flags WHERE is_central
+  SELECT run, trace_id, pid, step FROM _step_flags WHERE is_central
 ),
 idle AS (
   SELECT t.run, t.trace_id, t.pid, t.rank, t.device, count(DISTINCT coalesce(t.step, -1)) AS steps,

@@ -8,6 +8,6 @@ SELECT
   name,
   count(*) AS calls, -- How often.
   sum(duration_ns)::BIGINT AS total_ns -- The sum of the durations.
-FROM overhead_events
+FROM _overhead_events
 WHERE cause = 'profiler_overhead'
 GROUP BY run, trace_id, name

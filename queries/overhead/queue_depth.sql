@@ -6,7 +6,7 @@ WITH work AS (
   SELECT w.run, w.trace_id, gpu_event_id, w.name, w.step, w.device, w.stream,
     least(call_end_ns, w.start_ns) AS queued_ns, w.start_ns
   FROM gpu_work w
-  JOIN gpu_launches l ON l.run = w.run AND l.trace_id = w.trace_id AND l.gpu_event_id = w.event_id
+  JOIN _gpu_launches l ON l.run = w.run AND l.trace_id = w.trace_id AND l.gpu_event_id = w.event_id
 ),
 moves AS (
   SELECT *, unnest([queued_ns, start_ns]) AS time_ns, unnest([1, -1]) AS change FROM work

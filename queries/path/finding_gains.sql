@@ -17,4 +17,4 @@ SELECT
   pct(if(most_gain_ns < 0, 0, most_gain_ns), wall_ns) AS high_pct -- The most.
 FROM _replayed_steps s
 SEMI JOIN (FROM findings WHERE cost_pct >= 1) USING (run, finding)
-JOIN (SELECT run, avg(wall_ns) AS wall_ns FROM run_processes GROUP BY run) USING (run)
+JOIN (SELECT run, avg(wall_ns) AS wall_ns FROM _run_processes GROUP BY run) USING (run)

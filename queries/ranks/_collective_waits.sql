@@ -3,12 +3,13 @@
 -- longer by then than the last to arrive had begun that much earlier. No clocks are compared.
 -- grain: trace_id, event_id
 -- check: skew_ns BETWEEN 0 AND wait_ns
+-- storage: temporary
 WITH placed AS (
   SELECT c.*, c.start_ns + c.duration_ns - w.window_start_ns AS since_start_ns,
     coalesce(w.position = 1, false) AND c.step IS NOT DISTINCT FROM w.step
       AND c.start_ns = min(c.start_ns) OVER (PARTITION BY c.run, c.trace_id, member) AS is_first
   FROM collectives c
-  LEFT JOIN (FROM step_windows WHERE position = 1) w
+  LEFT JOIN (FROM _step_windows WHERE position = 1) w
     ON w.run = c.run AND w.trace_id = c.trace_id AND w.pid IS NOT DISTINCT FROM c.pid
   WHERE wait_ns IS NOT NULL
 ),

@@ -13,7 +13,7 @@ SELECT
   floor(avg(ns) FILTER (is_central))::BIGINT AS typical_ns, -- Its part of a typical step.
   floor(avg(ns) FILTER (is_typical))::BIGINT AS mean_ns -- Its part of the mean step.
 FROM waited w
-JOIN step_flags f ON f.run = w.run AND f.trace_id = w.trace_id
+JOIN _step_flags f ON f.run = w.run AND f.trace_id = w.trace_id
   AND f.pid IS NOT DISTINCT FROM w.pid AND f.step IS NOT DISTINCT FROM w.step
 GROUP BY w.run, w.trace_id, w.pid, f.phase
 HAVING sum(ns) > 0

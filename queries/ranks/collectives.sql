@@ -6,9 +6,10 @@
 -- grain: trace_id, event_id
 -- check: wait_ns + transfer_ns = duration_ns
 -- order: step, start_ns
+-- storage: temporary
 WITH described AS (
   SELECT k.run, k.trace_id, k.event_id, k.name, k.pid, k.rank, k.device, k.step, k.start_ns, k.duration_ns,
-    rank_key(k.rank, k.trace_id, k.pid, k.device) AS member, coalesce(k.collective, k.short_name) AS kind,
+    _rank_key(k.rank, k.trace_id, k.pid, k.device) AS member, coalesce(k.collective, k.short_name) AS kind,
     k.process_group, k.group_size, k.collective_bytes AS bytes,
     k.end_ns + coalesce(t.origin_ns, 0)::HUGEINT AS ends_at,
     coalesce(s.start_ns, p.start_ns) + coalesce(t.origin_ns, 0)::HUGEINT AS step_at,
@@ -79,6 +80,6 @@ SELECT
   if(is_matched, members, NULL) AS matched_ranks, -- On how many ranks it was found.
   group_size, -- How many ranks took part.
   process_group, -- The group's name and ranks.
-  member, -- The rank, or what stands for it; see rank_key.
+  member, -- The rank, or what stands for it; see _rank_key.
   name, pid, device, start_ns
 FROM matched

@@ -7,10 +7,10 @@
 -- storage: summary
 -- pending: 'not_computed' AS member
 WITH members AS (
-  SELECT b.run, rank_key(b.rank, b.trace_id, b.pid, b.device) AS member, any_value(b.rank) AS rank,
+  SELECT b.run, _rank_key(b.rank, b.trace_id, b.pid, b.device) AS member, any_value(b.rank) AS rank,
     sum(b.wall_ns) FILTER (f.is_typical) / count(DISTINCT coalesce(b.device, -1)) AS wall_ns
   FROM step_breakdown b
-  JOIN step_flags f ON f.run = b.run AND f.trace_id = b.trace_id AND f.pid IS NOT DISTINCT FROM b.pid
+  JOIN _step_flags f ON f.run = b.run AND f.trace_id = b.trace_id AND f.pid IS NOT DISTINCT FROM b.pid
     AND f.step IS NOT DISTINCT FROM b.step
   GROUP BY b.run, member
 ),
@@ -21,7 +21,7 @@ by_step AS (
     bool_or(f.is_typical) AS is_typical,
     caused_ns > 0 AND caused_ns = max(caused_ns) OVER (PARTITION BY c.run, c.step) AS is_worst
   FROM _collective_waits c
-  LEFT JOIN step_flags f ON f.run = c.run AND f.trace_id = c.trace_id AND f.pid IS NOT DISTINCT FROM c.pid
+  LEFT JOIN _step_flags f ON f.run = c.run AND f.trace_id = c.trace_id AND f.pid IS NOT DISTINCT FROM c.pid
     AND f.step IS NOT DISTINCT FROM c.step
   GROUP BY c.run, member, c.step
 ),
@@ -45,6 +45,6 @@ SELECT
   wait_ns::BIGINT AS wait_ns, -- Its own waiting for others.
   times_last::BIGINT AS times_last, -- In how many collectives it was last.
   collectives::BIGINT AS collectives, -- Its collectives that were matched.
-  m.member -- The rank, or what stands for it; see rank_key.
+  m.member -- The rank, or what stands for it; see _rank_key.
 FROM members m
 LEFT JOIN by_member w ON w.run = m.run AND w.member = m.member

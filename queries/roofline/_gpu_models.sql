@@ -2,6 +2,7 @@
 -- fp32 is without tensor cores on NVIDIA, and with matrix cores on AMD. GeForce peaks are with FP32 accumulation.
 -- An MI250 or MI250X shows as two devices, so its figures are halved.
 -- grain: model
+-- storage: temporary
 SELECT * FROM (VALUES
   ('V100 SXM2', 'V100-(SXM|DGXS)', '7.0', 80, 15, 33, 900, [7.8, 15.7, NULL, 125, NULL, NULL, NULL, NULL], 'V100'),
   ('V100 PCIe', 'V100-PCIE', '7.0', 80, 15, 33, 900, [7, 14, NULL, 112, NULL, NULL, NULL, NULL], 'V100'),

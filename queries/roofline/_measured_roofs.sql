@@ -10,7 +10,7 @@ WITH amd AS (
 ),
 measured AS (
   SELECT run, trace_id, event_id, name, duration_ns, coalesce(compute_pct, busy_pct) AS compute_pct,
-    launch_shape(grid_x, grid_y, grid_z, block_x, block_y, block_z, blocks, threads, registers) AS shape,
+    _launch_shape(grid_x, grid_y, grid_z, block_x, block_y, block_z, blocks, threads, registers) AS shape,
     coalesce(dram_bytes, moved_bytes) AS bytes,
     coalesce(memory_pct, dram_pct, pct(1e9 * bytes / bytes_per_s, duration_ns)) AS memory_pct
   FROM kernel_counters

@@ -1,6 +1,7 @@
 -- What does each call of an operator with a model need, and how long would that take at its GPU's peak?
 -- FP32 inputs have the peak of TF32 if the kernel's name says so, or if nothing else allows their speed.
 -- grain: trace_id, launch_id, model_event_id
+-- storage: temporary
 WITH calls AS (
   SELECT run, trace_id, launch_id, model_event_id, any_value(pid) AS pid, min(step) AS step, min(device) AS device,
     any_value(model_name) AS name, any_value(model_dims) AS input_dims, any_value(family) AS family,

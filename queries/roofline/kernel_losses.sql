@@ -6,6 +6,7 @@
 -- grain: trace_id, event_id
 -- check: lost_ns <= duration_ns
 -- order: lost_ns DESC
+-- storage: temporary
 WITH chained AS (
   SELECT run, trace_id, event_id
   FROM (

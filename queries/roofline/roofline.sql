@@ -27,7 +27,7 @@ matched AS (
   FROM _work_origins w
   JOIN kernels k USING (run, trace_id, event_id)
   JOIN counter_matches m ON m.run = k.run AND m.name = k.name
-    AND m.shape IS NOT DISTINCT FROM launch_shape(grid_x, grid_y, grid_z, block_x, block_y, block_z, blocks, threads,
+    AND m.shape IS NOT DISTINCT FROM _launch_shape(grid_x, grid_y, grid_z, block_x, block_y, block_z, blocks, threads,
       registers)
   JOIN of_shapes s ON s.run = m.run AND s.measured_name = m.measured_name
     AND s.measured_shape IS NOT DISTINCT FROM m.measured_shape

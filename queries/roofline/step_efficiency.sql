@@ -23,7 +23,7 @@ SELECT
   if(compute_ns <= wall_ns * devices, pct(compute_ns, wall_ns * devices), NULL) AS mfu_pct, -- The least time that they take, as a share of the step's wall time; NULL without a peak, or above it.
   pct(coalesce(covered_ns, 0), all_ns) AS covered_pct, -- The share of its GPU time that has a model of FLOP or bytes.
   s.phase
-FROM step_windows s
+FROM _step_windows s
 JOIN work w ON w.run = s.run AND w.trace_id = s.trace_id AND w.pid IS NOT DISTINCT FROM s.pid
   AND w.step IS NOT DISTINCT FROM s.step
 LEFT JOIN needed n

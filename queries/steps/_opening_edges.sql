@@ -4,8 +4,8 @@
 -- grain: trace_id, pid
 WITH waits AS (
   SELECT w.run, w.trace_id, w.pid, w.step, w.start_ns, least(w.start_ns - call_end_ns, gap_ns) AS wait_ns
-  FROM gpu_coverage w
-  JOIN gpu_launches l ON l.run = w.run AND l.trace_id = w.trace_id AND l.gpu_event_id = w.event_id
+  FROM _gpu_coverage w
+  JOIN _gpu_launches l ON l.run = w.run AND l.trace_id = w.trace_id AND l.gpu_event_id = w.event_id
   WHERE coalesce(gap_ns > 1_000_000, true) AND w.start_ns - call_end_ns > 1_000_000
 ),
 first_waits AS (

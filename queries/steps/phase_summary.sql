@@ -13,7 +13,7 @@ WITH means AS (
     avg(batch_size) AS batch_size, avg(tokens) AS tokens, avg(tokens_per_s) AS tokens_per_s,
     sum(s.mean_wall_ns::DOUBLE * s.typical_steps) AS total_ns
   FROM _phase_steps s
-  JOIN run_processes p ON p.run = s.run AND p.trace_id = s.trace_id AND p.pid IS NOT DISTINCT FROM s.pid
+  JOIN _run_processes p ON p.run = s.run AND p.trace_id = s.trace_id AND p.pid IS NOT DISTINCT FROM s.pid
   LEFT JOIN _start_skews k ON k.run = s.run AND k.trace_id = s.trace_id
     AND k.pid IS NOT DISTINCT FROM s.pid AND k.phase IS NOT DISTINCT FROM s.phase
   WHERE s.steps > 0

@@ -16,5 +16,5 @@ SELECT
   sum(if(state = 'communication', duration_ns, 0))::BIGINT AS exposed_comm_ns, -- Communication was running, and no compute.
   sum(if(state = 'copy', duration_ns, 0))::BIGINT AS exposed_copy_ns, -- Only copies or fills were running.
   sum(if(state = 'idle', duration_ns, 0))::BIGINT AS idle_ns -- Nothing was running.
-FROM step_slices
+FROM _slices
 GROUP BY run, trace_id, pid, rank, step, device

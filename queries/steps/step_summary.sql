@@ -13,7 +13,7 @@ WITH split AS (
   GROUP BY run, trace_id, pid, step
   UNION ALL
   -- A step that ends while the GPU is still on earlier work has an empty window, and so no slices.
-  SELECT run, trace_id, pid, step, 0, 0, 0 FROM step_windows WHERE wall_ns = 0 AND gpu_busy_ns IS NOT NULL
+  SELECT run, trace_id, pid, step, 0, 0, 0 FROM _step_windows WHERE wall_ns = 0 AND gpu_busy_ns IS NOT NULL
 ),
 starved AS (
   SELECT run, trace_id, pid, step, coalesce(sum(starved_ns), 0) AS starved_ns
@@ -48,8 +48,8 @@ SELECT
   w.tokens,
   w.before_ns,
   f.is_slow
-FROM step_windows w
-JOIN step_flags f ON f.run = w.run AND f.trace_id = w.trace_id AND f.pid IS NOT DISTINCT FROM w.pid
+FROM _step_windows w
+JOIN _step_flags f ON f.run = w.run AND f.trace_id = w.trace_id AND f.pid IS NOT DISTINCT FROM w.pid
   AND f.step IS NOT DISTINCT FROM w.step
 LEFT JOIN split p ON p.run = w.run AND p.trace_id = w.trace_id AND p.pid IS NOT DISTINCT FROM w.pid
   AND p.step IS NOT DISTINCT FROM w.step

@@ -2,7 +2,7 @@
 -- grain: run, code
 -- order: severity = 'info', code
 WITH flags AS (
-  SELECT run, flag, bool_or(is_typical) AS is_used, list_sort(list(DISTINCT step)) AS steps FROM step_flags
+  SELECT run, flag, bool_or(is_typical) AS is_used, list_sort(list(DISTINCT step)) AS steps FROM _step_flags
     WHERE flag IS NOT NULL GROUP BY run, flag
 ),
 said AS (
@@ -30,11 +30,11 @@ said AS (
   SELECT run, 'capture_edge', 'info',
     printf('the capture opens behind %s of earlier work, which is in no step and no finding',
       human_time(max(before_ns)))
-  FROM step_windows WHERE position = 1 AND source IS DISTINCT FROM 'inferred' GROUP BY run HAVING max(before_ns) > 0
+  FROM _step_windows WHERE position = 1 AND source IS DISTINCT FROM 'inferred' GROUP BY run HAVING max(before_ns) > 0
   UNION ALL
   SELECT run, 'request_waits', 'info',
     printf('the server waited %s for requests, which is in no step', human_time(max(ns)))
-  FROM (SELECT run, sum(before_ns) AS ns FROM step_windows WHERE position > 1 GROUP BY run, trace_id, pid)
+  FROM (SELECT run, sum(before_ns) AS ns FROM _step_windows WHERE position > 1 GROUP BY run, trace_id, pid)
   GROUP BY run HAVING max(ns) > 0
   UNION ALL
   SELECT run, 'idle_ends', 'info',

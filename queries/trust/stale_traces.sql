@@ -15,6 +15,7 @@ stale AS (
       IF (NOT is_pruned OR d.key = 'secrets') AND (coalesce((versions ->> d.key)::INTEGER, 0) < d.value
         OR (d.key = 'classes' AND rules <> own_rules))],
     [s.key FOR s IN map_entries(_trace_summaries()) IF NOT contains(summaries, s.value)],
+    [s.key FOR s IN map_entries(_details()) IF NOT is_pruned AND NOT contains(coalesce(details, ''), s.value)],
     [s.key FOR s IN map_entries(_run_summaries()) IF NOT contains(of_run, s.value)]
   ))) AS what
   FROM stored

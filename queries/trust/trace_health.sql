@@ -7,12 +7,12 @@ WITH work AS (
     count(*) FILTER (w.start_ns < c.call_start_ns) AS early, sum(if(kind = 'graph', duration_ns, 0)) AS graph_ns,
       sum(duration_ns) AS all_ns
   FROM gpu_work w
-  LEFT JOIN gpu_launches c ON c.run = w.run AND c.trace_id = w.trace_id AND c.gpu_event_id = w.event_id
+  LEFT JOIN _gpu_launches c ON c.run = w.run AND c.trace_id = w.trace_id AND c.gpu_event_id = w.event_id
   GROUP BY w.run, w.trace_id
 ),
 stepped AS (
   SELECT run, trace_id, count(DISTINCT step) AS steps, count(DISTINCT step) FILTER (flag IS NOT NULL) AS flagged
-  FROM step_flags
+  FROM _step_flags
   GROUP BY run, trace_id
 ),
 expected AS (

@@ -150,7 +150,7 @@ def test_summary_and_report_of_a_file_need_and_leave_no_warehouse(tmp_path):
 def test_views_are_found_by_word_and_explained_by_name(tracewh):
     assert "idle_gaps" in [view["name"] for view in command_json("views", "idle", "-w", tracewh.warehouse)]
     page = tracewh("views", "gpu_time").stdout
-    assert all(text in page for text in ("Builds on: gpu_coverage", "busy_ns", "Source", "SELECT"))
+    assert all(text in page for text in ("Builds on: _gpu_coverage", "busy_ns", "Source", "SELECT"))
 
 
 def test_sql_lists_each_view_once_with_its_description(tracewh):

@@ -17,7 +17,7 @@ from tracewh.derive.options import DeriveOptions
 from tracewh.ingest import committing, pipeline
 from tracewh.ingest.options import Options
 from tracewh.opening import for_writing
-from tracewh.store import layout, summaries
+from tracewh.store import layout
 from tracewh.store.on_disk import DiskStore
 
 distributed = pytest.importorskip("distributed")

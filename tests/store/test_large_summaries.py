@@ -10,7 +10,7 @@ from tracewh.catalog.storage_sql import comparable
 from tracewh.replay import model, stretches
 from tracewh.store import moments, summary_plan, workspace
 
-CHECKED = ("step_breakdown", "time_ledger", "findings", "trace_costs", "step_efficiency")
+CHECKED = ("step_breakdown", "time_ledger", "findings", "_trace_costs", "step_efficiency")
 
 
 def differences(warehouse, names):

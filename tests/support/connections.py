@@ -6,9 +6,9 @@ import os
 import duckdb
 
 from tracewh.catalog.storage_sql import literal
+from tracewh.sessions import reading
+from tracewh.sessions.read_only import check_read_only
 from tracewh.store import connection as db
-from tracewh.store import reading
-from tracewh.store.read_only import check_read_only
 from tracewh.user_sql import scope
 
 CONNECT = db.connect

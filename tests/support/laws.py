@@ -22,7 +22,7 @@ of_streams AS (
 of_steps AS (
   SELECT run, trace_id, pid, max(ns) AS chain_ns, sum(compute_ns) AS compute_ns
   FROM of_streams
-  SEMI JOIN (SELECT run, trace_id, coalesce(step, -1) AS step FROM step_flags WHERE is_typical)
+  SEMI JOIN (SELECT run, trace_id, coalesce(step, -1) AS step FROM _step_flags WHERE is_typical)
     USING (run, trace_id, step)
   GROUP BY run, trace_id, pid, step
 ),

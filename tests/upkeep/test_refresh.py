@@ -11,8 +11,8 @@ from support import CORPUS, REPOSITORY, SAMPLES, ingested, needs_corpus, rows, v
 from support.jobs import night
 from support.state import folder_of
 from tracewh import versions
+from tracewh.build import catch_up, summarising
 from tracewh.derive import secrets
-from tracewh.store import catch_up, summarising
 
 STEPS = "SELECT name[:7], count(*) FROM steps GROUP BY ALL"
 

@@ -9,7 +9,8 @@ from contextlib import suppress
 from tracewh.catalog import Catalog
 from tracewh.errors import TracewhError
 from tracewh.report.text import inert
-from tracewh.store import layout, shell_views
+from tracewh.sessions import shell_views
+from tracewh.store import layout
 from tracewh.store.interface import Store
 from tracewh.store.layout import FORMAT_VERSION, MIGRATION_FILE
 from tracewh.store.on_disk import DiskStore

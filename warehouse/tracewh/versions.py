@@ -16,8 +16,8 @@ DERIVATIONS = {"secrets": 2, "nesting": 1, "launches": 1, "steps": 1, "classes":
 CHANGE_NO_FIGURE = ("secrets",)
 """Runs that differ only in these derivations can be compared. `_run_methods` leaves out the same ones."""
 
-REPLAY = 2
-"""Of `replay/`. It is part of the version of the summaries that it fills."""
+COMPUTED = {"_coverage": 1, "_slices": 1, "_path": 2, "_replayed_steps": 2}
+"""Of the Python behind these tables. It is part of their versions, and so of all that builds on them."""
 
 _CHANGED_SINCE_FORMAT_1 = (
     *("kineto", "xplane", "xla_trace_json", "nsys_sqlite", "nsys_json", "nsys_stats_csv", "nsys_stats_text"),

@@ -17,16 +17,17 @@ from tracewh.catalog.storage_sql import has_labels
 from tracewh.derive.options import DeriveOptions
 from tracewh.errors import QueryError, TracewhError, UsageError
 from tracewh.names import nearest
+from tracewh.sessions import reading, shell_views
+from tracewh.sessions.bucket_shell import mirror
+from tracewh.sessions.reading import Scope
 from tracewh.store import connection as db
-from tracewh.store import layout, reading, shell_views
-from tracewh.store.bucket_shell import mirror
+from tracewh.store import layout
 from tracewh.store.entries import checked_labels
 from tracewh.store.in_bucket import BucketStore
 from tracewh.store.interface import Store
 from tracewh.store.locating import store_at
 from tracewh.store.on_disk import DiskStore
 from tracewh.store.output import checked_output, drafted
-from tracewh.store.reading import Scope
 from tracewh.times import optional_time
 from tracewh.user_sql import saving
 from tracewh.user_sql.dialects import translate

@@ -8,7 +8,6 @@ import duckdb
 
 from tracewh import versions
 from tracewh.catalog import separable, storage_sql
-from tracewh.catalog.demand import note_demand
 from tracewh.catalog.model import OWN_TOPIC, Catalog, Column, Relation
 from tracewh.catalog.parse import PASSED_ON, statement_of
 from tracewh.catalog.storage_sql import identifier, literal
@@ -36,7 +35,6 @@ def build_database(catalog: Catalog, names: Collection[str]) -> None:
             f"USE warehouse; SET VARIABLE tracewh_root = {literal(str(catalog.empty_warehouse))}"
         )
         builder = _Builder(connection, catalog)
-        connection.execute(f"CREATE OR REPLACE MACRO _range_suffix() AS {literal(RANGE_SUFFIX)}")
         builder.record_versions()
         for name in [name for name in dict.fromkeys([*FOUNDATIONS, *catalog.relations]) if name in names]:
             try:
@@ -47,8 +45,6 @@ def build_database(catalog: Catalog, names: Collection[str]) -> None:
                     raise TracewhError(fault) from None
                 catalog.left_out.append(fault)
                 del catalog.relations[name]
-        if "_manifest" in names:  # not for a user's views
-            note_demand(connection, catalog)
         builder.record_versions()  # without the user's summaries that could not be stored
         connection.execute("USE memory; DETACH warehouse")
 
@@ -65,12 +61,16 @@ class _Builder:
             "_same_times_since": versions.SAME_TIMES_SINCE,
             "_derivation_versions": versions.DERIVATIONS,
             "_trace_summaries": {r.name: r.stem for r in self.catalog.of_traces()},
+            "_details": {r.name: r.stem for r in self.catalog.stored_as("detail")},
             "_run_summaries": {r.name: r.stem for r in self.catalog.of_runs()},
         }
+        constants = self.catalog.constants
+        constants["_range_suffix"] = literal(RANGE_SUFFIX)
         for name, entries in maps.items():
             cells = ", ".join(f"{literal(key)}: {literal(str(value))}" for key, value in entries.items())
-            kind = "VARCHAR" if name.endswith("summaries") else "INTEGER"
-            self.connection.execute(f"CREATE OR REPLACE MACRO {name}() AS MAP {{{cells}}}::MAP(VARCHAR, {kind})")
+            kind = "VARCHAR" if name.endswith(("summaries", "details")) else "INTEGER"
+            constants[name] = f"MAP {{{cells}}}::MAP(VARCHAR, {kind})"
+        self.connection.execute(storage_sql.constant_macros(constants))
 
     def create(self, relation: Relation) -> None:
         if relation.kind == "macro":
@@ -78,6 +78,8 @@ class _Builder:
             return
         if relation.storage == "summary":
             self._uncached(relation)
+        if relation.storage == "detail":
+            relation.columns = self._columns(relation, self.connection.sql(statement_of(relation)))
         if relation.storage != "none":
             self._write_empty_file(relation)
         query = statement_of(relation) if relation.storage == "none" else storage_sql.table_sql(relation)
@@ -116,9 +118,11 @@ class _Builder:
 
     def _view(self, relation: Relation, name: str, query: str, description: str) -> None:
         self.connection.execute(f"CREATE VIEW {identifier(name)} AS {query}")
-        view = self.connection.view(identifier(name))
-        relation.columns = [self._column(relation, n, str(t)) for n, t in zip(view.columns, view.types)]
+        relation.columns = self._columns(relation, self.connection.view(identifier(name)))
         self._describe(relation, name, description)
+
+    def _columns(self, relation: Relation, rows: duckdb.DuckDBPyRelation) -> list[Column]:
+        return [self._column(relation, name, str(kind)) for name, kind in zip(rows.columns, rows.types)]
 
     def _column(self, relation: Relation, name: str, sql_type: str) -> Column:
         declared = next((c for c in relation.columns if c.name == name), Column(name, "", PASSED_ON))

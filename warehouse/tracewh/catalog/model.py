@@ -8,12 +8,10 @@ from typing import Literal
 
 import msgspec
 
-Storage = Literal["trace", "gathered", "summary", "log", "none"]
+Storage = Literal["trace", "gathered", "summary", "detail", "log", "none"]
 KEY_COLUMNS = ("run", "trace_id")
 OWN_TOPIC = "own"
 UNCACHED_SUFFIX = "_uncached"
-BULKY = ("_path",)
-"""Summaries that are as long as a trace's events, and so lie in its folder and not in a batch."""
 
 
 def family_of(stem: str) -> str:
@@ -44,16 +42,13 @@ class Relation(msgspec.Struct, kw_only=True):
     """What a row is worked out from: one trace, one run, or all runs."""
     pending: str = ""
     """For a run's summary: the cells of the row that stands for a run until it is stored."""
-    listed: str = "yes"
-    replays: list[str] = []
-    """For a view whose rows the replay gives: what that reads."""
-    needs_replay: bool = False
-    """Whether it is such a view, or is computed from one."""
+    reads: list[str] = []
+    """For a table whose rows are computed in Python, and not by its SQL: all that this reads."""
+    is_temporary: bool = False
+    """Whether it is a view that gets a table for as long as others are built on it."""
     columns: list[Column] = []
     parameters: list[str] = []
     depends_on: list[str] = []
-    demanded: list[str] = []
-    """Those of its columns that the built-in summaries read."""
     storage: Storage = "none"
     version: str = ""
     family: str = ""
@@ -61,24 +56,27 @@ class Relation(msgspec.Struct, kw_only=True):
 
     @property
     def stem(self) -> str:
-        """The name of its file in a batch, if it has one. So rows of another definition are never read."""
-        if self.storage not in ("gathered", "summary"):
-            return ""
-        return f"{self.family}-{self.version}"
+        """How the names of its files begin, if it is computed. So rows of another definition are never read."""
+        return f"{self.family}-{self.version}" if self.storage in ("gathered", "summary", "detail") else ""
 
     @property
     def is_batched(self) -> bool:
-        return bool(self.stem) and self.name not in BULKY
+        return self.storage in ("gathered", "summary")
 
     @property
     def is_of_events(self) -> bool:
         """Whether its files lie in their traces' folders, which `prune` deletes."""
-        return self.storage == "trace" or self.name in BULKY
+        return self.storage in ("trace", "detail")
+
+    @property
+    def is_built(self) -> bool:
+        """Whether it is stored, and can be computed again from what it reads."""
+        return self.storage in ("summary", "detail")
 
     @property
     def afresh(self) -> str:
-        """The view that computes a summary. One that needs the replay is of no use in a shell."""
-        return f"_{self.name}_afresh" if self.needs_replay else self.name + UNCACHED_SUFFIX
+        """The view that computes a summary."""
+        return self.name + UNCACHED_SUFFIX
 
     @property
     def question(self) -> str:
@@ -87,7 +85,7 @@ class Relation(msgspec.Struct, kw_only=True):
     @property
     def is_listed(self) -> bool:
         """Whether it is meant for users. The others are the parts that views are built from."""
-        return self.listed == "yes" and not self.name.startswith("_")
+        return not self.name.startswith("_")
 
     @property
     def is_per_run(self) -> bool:
@@ -114,6 +112,8 @@ class Catalog(msgspec.Struct):
     relations: dict[str, Relation]
     """Each after those that it builds on."""
     directory: str = ""
+    constants: dict[str, str] = {}
+    """The macros that have no file, with the SQL of their values."""
     left_out: list[str] = []
     """Why some of the user's own views are missing. They must not stop a nightly ingest."""
 
@@ -137,10 +137,9 @@ class Catalog(msgspec.Struct):
         return [relation for relation in self.relations.values() if relation.is_run_summary]
 
     def under(self, names: Iterable[str], afresh: Iterable[str] = ()) -> list[Relation]:
-        """These relations and all that they read. A summary reads only its files, unless it is among `afresh`."""
-        computed = set(afresh)
-        needed = {*names, *computed}
+        """These relations and all that they read. What is stored reads only its files, unless it is among `afresh`."""
+        needed, computed = set(names), set(afresh)
         for relation in reversed(self.relations.values()):
-            if relation.name in needed and (relation.storage != "summary" or relation.name in computed):
+            if relation.name in needed and (not relation.is_built or relation.name in computed):
                 needed.update(relation.depends_on)
         return [relation for relation in self.relations.values() if relation.name in needed]

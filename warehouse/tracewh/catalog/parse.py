@@ -16,7 +16,7 @@ from tracewh.catalog.model import OWN_TOPIC, Column, Relation
 from tracewh.catalog.own_peaks import with_own_peaks
 from tracewh.errors import TracewhError
 
-DIRECTIVE = re.compile(r"(grain|check|storage|order|spans|listed|pending|replays): (.+)")
+DIRECTIVE = re.compile(r"(grain|check|storage|stored as|order|spans|pending|reads): (.+)")
 MACRO = re.compile(r"CREATE\s+MACRO\s+\w+\s*\((.*?)\)\s+AS\s+(TABLE\s)?(.*)", re.DOTALL | re.IGNORECASE)
 TOKEN = re.compile(
     r"""[eE]'(?:[^'\\]|\\.)*'|'[^']*'|"[^"]*"|(\$\w*\$).*?\1|(?P<comment>--[^\n]*|/\*.*?\*/)|\w+|\S""", re.DOTALL
@@ -76,14 +76,11 @@ def parse_file(file: Path, topic: str) -> Relation:
     if topic == "schema" and not macro:
         relation.kind = "table"
     elif topic == OWN_TOPIC:  # nothing vouches for what else its header may claim
-        relation.spans, relation.storage = (
-            "one run",
-            "summary" if relation.storage == "summary" and not macro else "none",
-        )
+        relation.spans, relation.reads, relation.is_temporary = "one run", [], False
+        relation.storage = "summary" if relation.storage == "summary" and not macro else "none"
     if not macro and not isinstance(tree, exp.Query):
         raise TracewhError(f"queries/{file.name}: expected one SELECT or one CREATE MACRO")
-    relation.replays = [] if topic == OWN_TOPIC else relation.replays
-    relation.depends_on = [*_dependencies(tree), *relation.replays]
+    relation.depends_on = [*_dependencies(tree), *relation.reads]
     if isinstance(tree, exp.Query) and (not macro or macro[2]):
         relation.columns = [_selected(item) for item in tree.selects if not item.is_star]
     return relation
@@ -99,7 +96,7 @@ def statement_of(relation: Relation) -> str:
 def _split_header(text: str) -> tuple[dict[str, Any], str]:
     lines = text.strip().splitlines()
     length = next((i for i, line in enumerate(lines) if not line.startswith("--")), len(lines))
-    header: dict[str, Any] = {"checks": [], "replays": []}
+    header: dict[str, Any] = {"checks": [], "reads": []}
     prose = []
     for line in (line[2:].strip() for line in lines[:length]):
         directive = DIRECTIVE.fullmatch(line)
@@ -107,8 +104,12 @@ def _split_header(text: str) -> tuple[dict[str, Any], str]:
             prose.append(line)
         elif directive[1] == "check":
             header["checks"].append(directive[2])
-        elif directive[1] == "replays":
-            header["replays"] += directive[2].split(", ")
+        elif directive[1] == "reads":
+            header["reads"] += directive[2].split(", ")
+        elif directive[1] == "stored as":
+            header["family"] = directive[2]
+        elif directive[0] == "storage: temporary":
+            header["is_temporary"] = True
         else:
             header[directive[1]] = directive[2].split(", ") if directive[1] == "grain" else directive[2]
     header["description"] = "\n".join(filter(None, ["".join(prose[:1]), " ".join(prose[1:])]))
@@ -144,7 +145,7 @@ def _dependencies(tree: exp.Expr) -> list[str]:
 def _family(relation: Relation, tokens: list[str], sources: list[Relation]) -> str:
     """A pruned run's rows pass to a new version of the same family: through an upgrade, but not a user's edit."""
     if relation.topic != OWN_TOPIC:
-        return relation.name
+        return relation.family or relation.name
     digest = hashlib.sha256(repr((relation.name, tokens, sorted(s.family for s in sources))).encode()).hexdigest()
     return f"{OWN_TOPIC}-{re.sub(r'[^a-z0-9_]', '_', relation.name)[:40]}-{digest[:8]}"
 
@@ -156,9 +157,8 @@ def _with_versions(relations: dict[str, Relation]) -> dict[str, Relation]:
         # or two installations of one release would not share their summaries.
         tokens = [token[0] for token in TOKEN.finditer(relation.sql) if not token["comment"]]
         sources = [relations[name] for name in relation.depends_on]
-        relation.needs_replay = bool(relation.replays) or any(s.needs_replay and s.storage == "none" for s in sources)
-        replay = versions.REPLAY if relation.replays else None
-        definition = (relation.name, tokens, relation.spans, replay, sorted(source.version for source in sources))
+        in_python = versions.COMPUTED.get(relation.name)
+        definition = (relation.name, tokens, relation.spans, in_python, sorted(source.version for source in sources))
         relation.version = hashlib.sha256(repr(definition).encode()).hexdigest()[:10]
         relation.family = _family(relation, tokens, sources)
     return relations

@@ -11,13 +11,13 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from tracewh.catalog.model import Column, Relation
+from tracewh.catalog.model import KEY_COLUMNS, Column, Relation
 
 LOG_FOLDER, TRACES_FOLDER, BATCHES_FOLDER = "log", "traces", "batches"
 # A glob that matches nothing is an error, so each relation has a file of no rows, which sorts first.
 EMPTY_TRACE, EMPTY_BATCH = f"{TRACES_FOLDER}/!/!", f"{BATCHES_FOLDER}/!"
 # Without a figure, DuckDB takes a glob for as small as its first file, and would read it before the manifest.
-ASSUMED_ROWS = {"events": 10**9, "trace": 10**8, "gathered": 10**7, "summary": 10**7}
+ASSUMED_ROWS = {"events": 10**9, "trace": 10**8, "detail": 10**8, "gathered": 10**7, "summary": 10**7}
 
 
 def literal(text: str) -> str:
@@ -63,8 +63,17 @@ def comparable(column: Column) -> str:
     return f"({identifier(column.name)} / pi())::FLOAT" if column.type == "DOUBLE" else identifier(column.name)
 
 
-def file_name(relation: Relation) -> str:
-    return f"{relation.stem or relation.name}.parquet"
+def constant_macros(constants: Mapping[str, str]) -> str:
+    return "".join(f"CREATE OR REPLACE MACRO {name}() AS {value};" for name, value in constants.items())
+
+
+def file_name(relation: Relation, tag: str = "0") -> str:
+    """A detail may be computed again beside the same facts, so each of its files has a tag of its own."""
+    return (
+        f"{relation.stem}-{tag}.parquet"
+        if relation.storage == "detail"
+        else f"{relation.stem or relation.name}.parquet"
+    )
 
 
 def file_columns(relation: Relation) -> list[Column]:
@@ -82,13 +91,18 @@ def files_variable(relation: Relation) -> str:
     return f"_files_of_{relation.name}"
 
 
-def folder_of(relation: Relation) -> str:
+def path_of(relation: Relation) -> str:
     """Over the manifest: where a trace has its file of this relation."""
-    return "folder" if relation.is_of_events else f"'{BATCHES_FOLDER}/' || batch"
+    folder = "folder" if relation.is_of_events else f"'{BATCHES_FOLDER}/' || batch"
+    if relation.storage == "detail":
+        return f"{folder} || '/' || regexp_extract(details, {literal(relation.stem + '[^ ]+')}) || '.parquet'"
+    return f"{folder} || {literal('/' + file_name(relation))}"
 
 
 def listing(relation: Relation) -> tuple[str, str]:
     """The column of the manifest that says whether a trace has one, and the word that it then holds."""
+    if relation.storage == "detail":
+        return "details", f" {relation.stem}-"
     column = "tables" if relation.storage == "trace" else "run_summaries" if relation.is_run_summary else "summaries"
     return column, f" {relation.stem or relation.name} "
 
@@ -115,7 +129,7 @@ def table_sql(relation: Relation) -> str:
     if relation.storage == "log":
         return f"SELECT {', '.join(typed)} FROM {read_files(relation, _files(relation, LOG_FOLDER + '/*.parquet'))} f"
     pattern = f"{TRACES_FOLDER}/*/*" if relation.is_of_events else f"{BATCHES_FOLDER}/*"
-    files = _files(relation, f"{pattern}/{file_name(relation)}")
+    files = _files(relation, f"{pattern}/{file_name(relation, '*')}")
     rows = ASSUMED_ROWS.get(relation.name, ASSUMED_ROWS[relation.storage])
     assumed = f"explicit_cardinality = if(getvariable({literal(files_variable(relation))}) IS NULL, {rows}, 0)"
     stored = read_files(relation, files, "filename = '_file'", assumed)
@@ -134,16 +148,22 @@ def table_sql(relation: Relation) -> str:
 def listed_rows(relation: Relation, files: Sequence[Path]) -> str:
     """The same rows, for a manifest that stays as it is and has these files, in order. It compares no text."""
     if not files:
-        return no_rows(relation.columns)
+        return no_listed_rows(relation)
     wanted = has_file(relation) + (" AND NOT is_pruned" if relation.is_of_events else "")
     places = (
-        f"SELECT run, trace_id, gen, dense_rank() OVER (ORDER BY {folder_of(relation)}) - 1 AS place "
+        f"SELECT run, trace_id, gen, dense_rank() OVER (ORDER BY {path_of(relation)}) - 1 AS place "
         f"FROM _manifest WHERE {wanted}"
     )
     same = "m.place = f.file_index::BIGINT" + (" AND m.gen = f._gen" if relation.is_batched else "")
     cells = ", ".join([*(f"m.{key}" for key in relation.keys), *_typed(relation)])
     joined = f"{read_files(relation, file_list(files))} f JOIN ({places}) m ON {same}"
     return f"SELECT {select_list(relation)} FROM (SELECT {cells} FROM {joined})"
+
+
+def no_listed_rows(relation: Relation) -> str:
+    """Its keys have the manifest's types."""
+    cells = (c.name if c.name in KEY_COLUMNS else f"NULL::{c.type} AS {identifier(c.name)}" for c in relation.columns)
+    return f"SELECT {', '.join(cells)} FROM _manifest WHERE false"
 
 
 def _typed(relation: Relation) -> list[str]:
@@ -156,7 +176,7 @@ def _files(relation: Relation, pattern: str) -> str:
 
 def _named_files(relation: Relation, files: str) -> str:
     """Each file that the manifest names, as the glob spells it. One that is not there is an error."""
-    path = f"{folder_of(relation)} || {literal('/' + file_name(relation))}"
+    path = path_of(relation)
     found = f"SELECT file, _place_of(file) AS path FROM glob({files})"
     file = "coalesce(file, _missing_file(run, path))"
     wanted = has_file(relation)

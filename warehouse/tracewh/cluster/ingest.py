@@ -10,13 +10,14 @@ from pathlib import Path
 
 import msgspec
 
+from tracewh.build import batch
 from tracewh.cluster.client import Cluster, connect
 from tracewh.errors import RefusedError
 from tracewh.ingest.crew import Crew, Hire
 from tracewh.ingest.plan import Job
 from tracewh.ingest.pool import DIED
 from tracewh.ingest.worker import Outcome, Settings, load_settings, run_job, save_settings
-from tracewh.store import disk, summaries
+from tracewh.store import disk
 from tracewh.store.on_disk import DiskStore
 
 SHIPPED_BYTES = 1 << 30
@@ -46,7 +47,7 @@ class _ClusterCrew:
             return self._cluster.map(run_job, [(self._stage, job, 1) for job in jobs], _died)
         return self._read_shipped(jobs)
 
-    def compute(self, task: summaries.Task) -> None:
+    def compute(self, task: batch.Task) -> None:
         """Here, if it needs files that only the bucket has, or is too much for a worker."""
         folders = [task.stage / entry.folder for entry in task.entries]
         made = None
@@ -60,7 +61,7 @@ class _ClusterCrew:
                 given = replace(task, store=DiskStore(task.stage)), self._cluster.sent(views), inputs
             (made,) = self._cluster.map(_compute, [given], lambda: None, is_urgent=True)
         if made is None:
-            summaries.compute(task)
+            batch.compute_here(task)
         else:
             _unpack(task.stage, made)
 
@@ -93,17 +94,17 @@ def _run_shipped(settings: Settings, job: Job, contents: list[bytes]) -> tuple[O
         return outcome, _packed(stage, (stage / trace.entry.folder for trace in outcome.traces))
 
 
-def _compute(task: summaries.Task, views: Parcel, inputs: Parcel | None) -> Parcel:
+def _compute(task: batch.Task, views: Parcel, inputs: Parcel | None) -> Parcel:
     """With `inputs`, in a stage of its own, whose new files it returns."""
     with tempfile.TemporaryDirectory(prefix="tracewh-") as folder:
         _unpack(directory := Path(folder, "views"), views, is_lasting=False)
         task = replace(task, catalog=msgspec.structs.replace(task.catalog, directory=str(directory)))
         if inputs is None:
-            summaries.compute(task)
+            batch.compute_here(task)
             return {}
         _unpack(stage := Path(folder, "stage"), inputs, is_lasting=False)
         (out := stage / task.out.relative_to(task.stage)).mkdir(parents=True)
-        summaries.compute(replace(task, store=DiskStore(stage), stage=stage, out=out))
+        batch.compute_here(replace(task, store=DiskStore(stage), stage=stage, out=out))
         return {name: content for name, content in _packed(stage, [stage]).items() if name not in inputs}
 
 

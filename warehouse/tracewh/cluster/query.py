@@ -15,7 +15,8 @@ from tracewh.catalog.storage_sql import identifier
 from tracewh.cluster.client import connect
 from tracewh.cluster.plan import plan
 from tracewh.errors import QueryError
-from tracewh.store import layout, reading
+from tracewh.sessions import reading
+from tracewh.store import layout
 from tracewh.store.connection import Connection
 from tracewh.store.interface import Store
 from tracewh.store.locating import store_at

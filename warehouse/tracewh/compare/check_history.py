@@ -13,8 +13,8 @@ from tracewh.compare.profiles import Profile, profiles_of
 from tracewh.compare.results import Check, Comparison, Point
 from tracewh.compare.series import in_order, order_of, read_series, time_warnings
 from tracewh.compare.upgrades import Methods
+from tracewh.sessions.reading import check_runs
 from tracewh.store.connection import Connection, Narrow, materialise, records
-from tracewh.store.reading import check_runs
 
 MEAN = "mean_step_wall_ns"
 MOST_RUNS = 3 * gate.NOISE_RUNS

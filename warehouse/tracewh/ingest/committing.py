@@ -9,6 +9,7 @@ from pathlib import Path
 import duckdb
 from msgspec.structs import replace
 
+from tracewh.build import summarising
 from tracewh.errors import TracewhError
 from tracewh.ingest import pool
 from tracewh.ingest.crew import Crew
@@ -16,7 +17,7 @@ from tracewh.ingest.filing import Capture, Filing
 from tracewh.ingest.generation import Staged, Workshop, in_parallel
 from tracewh.ingest.options import Options
 from tracewh.ingest.report import IngestReport, LeftOut
-from tracewh.store import log, pruned, summarising
+from tracewh.store import log, pruned
 from tracewh.store.adopting import adopt_whole
 from tracewh.store.commit import commit
 from tracewh.store.entries import OF_BATCH, Entry, by_run
@@ -84,7 +85,7 @@ def _prepared(
     def renewed(trace: Staged) -> Staged:
         if not (entry := summarised.get(trace.entry.trace_id)):
             return trace
-        made = {name: getattr(entry, name) for name in (*OF_BATCH, "gen", "tables", "options")}
+        made = {name: getattr(entry, name) for name in (*OF_BATCH, "details", "gen", "tables", "options")}
         return Staged(replace(trace.entry, **made), again.get(entry.trace_id, trace).notes)
 
     return [(job, with_fields(outcome, traces=list(map(renewed, outcome.traces)))) for job, outcome in captures]

@@ -8,12 +8,12 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Protocol
 
+from tracewh.build import batch
 from tracewh.errors import RefusedError
 from tracewh.ingest import pool
 from tracewh.ingest.plan import Job
 from tracewh.ingest.resources import usable_processes
 from tracewh.ingest.worker import Outcome, run_job
-from tracewh.store import summaries
 
 SPLIT_ABOVE_BYTES = 16 << 20
 
@@ -25,8 +25,8 @@ class Crew(Protocol):
     def read(self, jobs: Sequence[Job]) -> Generator[Outcome, None, None]:
         """In their order."""
 
-    def compute(self, task: summaries.Task) -> None:
-        """Like `summaries.compute`. It may be called from several threads."""
+    def compute(self, task: batch.Task) -> None:
+        """Like `batch.compute_here`. It may be called from several threads."""
 
 
 Hire = Callable[[Path], AbstractContextManager[Crew]]
@@ -47,8 +47,8 @@ class LocalCrew:
         large_first = sorted(range(len(jobs)), key=lambda index: -shares[index])
         yield from pool.run_all(run_job, tasks, large_first, processes, Outcome(error=RefusedError(pool.DIED)))
 
-    def compute(self, task: summaries.Task) -> None:
-        summaries.compute(task)
+    def compute(self, task: batch.Task) -> None:
+        batch.compute_here(task)
 
 
 def local_crew(jobs_wanted: int | None) -> Hire:

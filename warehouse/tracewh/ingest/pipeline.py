@@ -14,6 +14,7 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from tracewh import native
+from tracewh.build.catch_up import finish
 from tracewh.catalog import Catalog
 from tracewh.derive.classes import KernelRules
 from tracewh.errors import NotAProfileError, RefusedError
@@ -34,7 +35,6 @@ from tracewh.store.entries import storable_text
 from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
 from tracewh.store.portions import COMPUTED_AT_ONCE, fill_of
-from tracewh.store.tidy import finish
 from tracewh.store.trace_files import record_folder
 
 Progress = Callable[[int, int, str], None]

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tracewh.replay.arrays import begins, medians
+from tracewh.arrays import begins, medians
 from tracewh.replay.device import USUAL_GAP_NS, USUAL_LATENCY_NS
 from tracewh.replay.graph import Edge
 from tracewh.replay.model import Model

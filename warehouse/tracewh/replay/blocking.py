@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tracewh.replay.arrays import NONE, Sorted, at, largest_of, medians
+from tracewh.arrays import NONE, Sorted, at, largest_of, medians
 from tracewh.replay.device import CLOCK_SLACK_NS, LONG_AGO, LONGEST_USUAL_NS, Device
 from tracewh.replay.forks import Forks
 from tracewh.replay.graph import Edge, Graph

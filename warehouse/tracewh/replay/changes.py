@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from tracewh.arrays import begins, in_blocks, medians, places_within
+from tracewh.derive.intervals import Union
 from tracewh.replay import as_graphs
-from tracewh.replay.arrays import Covered, begins, in_blocks, medians, places_within
 from tracewh.replay.graph import Edge
 from tracewh.replay.model import Model
 from tracewh.replay.recording import sql
@@ -110,7 +111,7 @@ class Scenario:
         model, is_real = self.model, end > start
         if not is_real.any():
             return np.zeros(len(model.host_edges))
-        covered = Covered(process[is_real], start[is_real], end[is_real])
+        covered = Union(process[is_real], start[is_real], end[is_real])
 
         def share(edges: np.ndarray) -> np.ndarray:
             since, length = model.time[model.source[edges]], np.maximum(model.strict[edges], 0)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracewh.replay.arrays import NONE, at, begins, places_within
+from tracewh.arrays import NONE, at, begins, places_within
 from tracewh.replay.model import HOST, UNEXPLAINED, Model
 from tracewh.replay.outcome import replays, scale_work
 from tracewh.replay.recording import sql

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tracewh.replay.arrays import NONE, at, begins
+from tracewh.arrays import NONE, at, begins
 from tracewh.replay.device import Device
 from tracewh.replay.graph import Edge, Graph
 

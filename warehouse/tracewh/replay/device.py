@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracewh.replay.arrays import NONE, Sorted, at, begins, largest_of, medians, previous, running_max
+from tracewh.arrays import NONE, Sorted, at, begins, largest_of, medians, previous, running_max
 from tracewh.replay.graph import Edge, Graph
 from tracewh.replay.host import Host
 from tracewh.replay.recording import Finder, Recording

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tracewh.replay.arrays import NONE, at, begins, largest_of
+from tracewh.arrays import NONE, at, begins, largest_of
 from tracewh.replay.device import CLOCK_SLACK_NS, Device
 from tracewh.replay.graph import Edge, Graph
 

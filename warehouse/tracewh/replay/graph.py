@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from tracewh.replay.arrays import NONE
+from tracewh.arrays import NONE
 
 
 class Edge(IntEnum):

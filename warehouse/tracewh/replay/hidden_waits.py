@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracewh.replay.arrays import NONE, Covered, Sorted, at, medians
+from tracewh.arrays import NONE, Sorted, at, medians
+from tracewh.derive.intervals import Union
 from tracewh.replay.device import CLOCK_SLACK_NS, LONG_AGO, Device
 from tracewh.replay.graph import Edge, Graph
 from tracewh.replay.host import Host
@@ -133,7 +134,7 @@ class _Evidence:
         self.end = at(device.end, self.work, 0)
         self.last_active = self._last_active(self.end - self._early_ns)
         self.is_silent = 2 * (self.end - self.last_active) >= self.end - long.start
-        busy = Covered(device.process, device.start, device.end)
+        busy = Union(device.process, device.start, device.end)
         self.busy_share = busy.share(long.process, self.last_active, self.end)
         """Of the time from the thread's last sign of work to the end of the GPU's."""
         self.busy_share_of_all = busy.share(long.process, np.zeros_like(long.start), self._wall_ns[long.process])
@@ -224,7 +225,7 @@ class _Evidence:
         if not is_asked.any():
             return is_asked
         is_own_work = device.activity != 1  # a collective may only be spinning
-        busy = Covered(device.process[is_own_work], device.start[is_own_work], device.end[is_own_work])
+        busy = Union(device.process[is_own_work], device.start[is_own_work], device.end[is_own_work])
         is_busy = busy.share(np.arange(processes), np.zeros(processes, np.int64), wall_ns) >= 0.95
         return is_asked & is_busy[long.process] & (busy.share(long.process, long.start, long.end) >= 0.95)
 
@@ -254,7 +255,7 @@ class _Evidence:
         is_asked = is_asked & (asked_ns >= LEAST_SHARE * self._wall_ns[long.process])
         if not (stalls := self._fetch_if(is_asked, sql("stalls"), [["data_loading"]])):
             return is_asked
-        loading = Covered(stalls["process"], stalls["start_ns"], stalls["end_ns"])
+        loading = Union(stalls["process"], stalls["start_ns"], stalls["end_ns"])
         return is_asked & (long.kind == GAP) & (loading.share(long.process, long.start, long.end) >= 0.5)
 
     def _fetch_if(self, is_needed: np.ndarray, query: str, params: list[object]) -> dict[str, np.ndarray]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tracewh.replay.arrays import NONE, Sorted, at, begins, previous, running_max
+from tracewh.arrays import NONE, Sorted, at, begins, previous, running_max
 from tracewh.replay.graph import Edge, Graph
 from tracewh.replay.lanes import lanes_of
 from tracewh.replay.recording import Columns, Finder, Recording

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tracewh.replay.arrays import begins, running_max
+from tracewh.arrays import begins, running_max
 from tracewh.replay.recording import Columns
 
 MOST_THREADS = 8

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tracewh.replay.arrays import NONE, Sorted
+from tracewh.arrays import NONE, Sorted
 from tracewh.replay.graph import Edge
 from tracewh.replay.model import Model
 

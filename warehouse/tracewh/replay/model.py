@@ -13,8 +13,8 @@ from typing import NamedTuple
 import duckdb
 import numpy as np
 
+from tracewh.arrays import BLOCK_ROWS, NONE, Sorted, at, begins, in_blocks, previous, running_max
 from tracewh.replay import blocking, hidden_waits, memory, sweep, waits, windows
-from tracewh.replay.arrays import BLOCK_ROWS, NONE, Sorted, at, begins, in_blocks, previous, running_max
 from tracewh.replay.device import LONGEST_USUAL_NS, Device
 from tracewh.replay.forks import Forks
 from tracewh.replay.graph import Edge, Graph

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tracewh.arrays import Sorted
 from tracewh.replay import laws, margins
-from tracewh.replay.arrays import Sorted
 from tracewh.replay.changes import Scenario
 from tracewh.replay.graph import Edge
 from tracewh.replay.model import Model, Replay

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tracewh.replay.arrays import Sorted, at, begins, largest_of, running_max
+from tracewh.arrays import Sorted, at, begins, largest_of, running_max
 from tracewh.replay.device import LONG_AGO, Device
 from tracewh.replay.recording import UNKNOWN_STREAM, Columns
 

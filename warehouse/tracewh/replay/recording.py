@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from tracewh.replay.arrays import NONE, at
+from tracewh.arrays import NONE, at
 
 Columns = dict[str, np.ndarray]
 UNKNOWN_STREAM = -9

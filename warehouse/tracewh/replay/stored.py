@@ -13,8 +13,8 @@ from tracewh.replay.as_graphs import uses_graphs
 from tracewh.replay.changes import Scenario
 from tracewh.replay.model import Model
 from tracewh.replay.outcome import Outcome, outcome
-from tracewh.replay.recording import WORK, sql
-from tracewh.replay.stretches import by_trace
+from tracewh.replay.recording import WORK
+from tracewh.replay.stretches import as_rows
 
 SLOW_HOST_NS = 1_000_000
 LEAST_COST_PCT = 1
@@ -99,17 +99,19 @@ class StoredReplay:
         self._path = self._model.path(self._model.as_recorded)
         self._lengths = self._model.lengths(self._path)
 
-    def stretches(self) -> Iterator[tuple[str, pa.Table]]:
-        """The rows of `_stretches`, as `by_trace` gives them. This can be done once."""
+    def stretches(self) -> Iterator[tuple[np.ndarray, pa.Table]]:
+        """The rows of `_path`, in parts, with the number of each row's trace. This can be done once."""
         path = self._path
         del self._path
-        return by_trace(self._model, path)
+        return as_rows(self._model, path)
 
-    def fill_steps(self, connection: duckdb.DuckDBPyConnection) -> None:
-        """Make the table `_replayed_steps`."""
+    def gains(self, connection: duckdb.DuckDBPyConnection) -> tuple[np.ndarray, pa.Table]:
+        """The rows of `_replayed_steps`, with the number of a trace of each row's run."""
         self._model.recording.move_to(connection)
-        connection.register("steps_after", _steps_after(self._model, self._lengths))
-        connection.execute(sql("steps"))
+        query = """SELECT min(number) AS trace FROM replayed JOIN _manifest USING (trace_id)
+            GROUP BY run_number ORDER BY run_number"""
+        rows = _steps_after(self._model, self._lengths)
+        return self._model.recording.fetch(query)["trace"][rows["run_number"].to_numpy()], rows
 
 
 def _steps_after(model: Model, lengths: np.ndarray) -> pa.Table:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
+from tracewh.arrays import NONE, Sorted, at
 from tracewh.derive.nesting import containers
 from tracewh.ingestors.base.encoded import texts_at
-from tracewh.replay.arrays import NONE, Sorted, at, begins
 from tracewh.replay.graph import Edge
 from tracewh.replay.model import BOUNDS, HOST, Model, Path
 from tracewh.replay.recording import sql
@@ -19,18 +18,17 @@ LONG_GAP_NS = 200_000
 ROWS_AT_ONCE = 120_000
 
 
-def by_trace(model: Model, path: Path) -> Iterator[tuple[str, pa.Table]]:
-    """A trace may have several tables, one after the other."""
-    query = "SELECT trace_id::VARCHAR AS trace_id, pid::VARCHAR AS pid, rank, origin_ns FROM replayed ORDER BY process"
+def as_rows(model: Model, path: Path) -> Iterator[tuple[np.ndarray, pa.Table]]:
+    """In parts, with the `number` that each row's trace has in `_manifest`."""
+    query = "SELECT number, pid, rank, origin_ns FROM replayed JOIN _manifest USING (trace_id) ORDER BY process"
     processes = model.recording.connection.sql(query).to_arrow_table().combine_chunks()
-    traces, ranges = processes["trace_id"].to_numpy(), _LongRanges(model)
-    trace_of = np.cumsum(begins(traces))
+    ranges = _LongRanges(model)
     for low in range(0, len(path.edge), ROWS_AT_ONCE):
         part = path.part(slice(low, low + ROWS_AT_ONCE))
-        process = model.windows["process"][part.window]
-        rows = _rows(model, part, processes, ranges)
-        for first, stop in itertools.pairwise([*np.flatnonzero(begins(trace_of[process])).tolist(), len(process)]):
-            yield traces[process[first]], rows.slice(first, stop - first)
+        yield (
+            processes["number"].to_numpy()[model.windows["process"][part.window]],
+            _rows(model, part, processes, ranges),
+        )
 
 
 def _rows(model: Model, path: Path, processes: pa.Table, ranges: _LongRanges) -> pa.Table:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tracewh.replay.arrays import NONE, begins, largest_of
+from tracewh.arrays import NONE, begins, largest_of
 from tracewh.replay.recording import Columns
 
 

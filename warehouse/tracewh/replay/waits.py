@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tracewh.replay.arrays import NONE, Sorted, at
+from tracewh.arrays import NONE, Sorted, at
 from tracewh.replay.default_stream import EXPLAINS_NS, LATE_NS, link_default_stream
 from tracewh.replay.device import LONG_AGO, Device
 from tracewh.replay.graph import Edge, Graph

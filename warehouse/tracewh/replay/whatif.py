@@ -32,7 +32,7 @@ def whatif(connection: duckdb.DuckDBPyConnection, run: str, wishes: list[Wish]) 
     """The connection sees only this run."""
     result = WhatIf(run=run, change=", ".join(wish.words for wish in wishes), flags=" ".join(w.flags for w in wishes))
     wall_ns, steps = connection.execute("SELECT wall_ns, steps FROM run_profiles").fetchall()[0]
-    for view in ("run_processes", "blocking_calls"):  # each is read several times
+    for view in ("_run_processes", "blocking_calls"):  # each is read several times
         connection.execute(f"CREATE TEMP TABLE IF NOT EXISTS {view} AS FROM warehouse.{view}")
     model = Model(connection)
     if wall_ns is None or not (model.device.call >= 0).any():
@@ -111,7 +111,7 @@ def _doubtful_share(model: Model) -> float:
 
 
 def _ranked(model: Model, trust: check.Trust) -> list[Prediction]:
-    model.recording.connection.execute("CREATE TEMP TABLE IF NOT EXISTS host_stalls AS FROM warehouse.host_stalls")
+    model.recording.connection.execute("CREATE TEMP TABLE IF NOT EXISTS _host_stalls AS FROM warehouse._host_stalls")
     found = []
     for wish, words in _worth_trying(model):
         # Such as a kernel that only a graph's capture ran, or one whose name is too long for a pattern.
@@ -131,7 +131,7 @@ def _worth_trying(model: Model) -> Iterator[tuple[Wish, str]]:
     for (name,) in connection.execute(sql("top_syncs")).fetchall():
         yield Wish("no-sync", f"^{literally(name)}$"), f"without {name}"
     loaders = (
-        "SELECT name FROM host_stalls WHERE cause = 'data_loading' GROUP BY 1 ORDER BY sum(end_ns - start_ns) DESC"
+        "SELECT name FROM _host_stalls WHERE cause = 'data_loading' GROUP BY 1 ORDER BY sum(end_ns - start_ns) DESC"
     )
     for (name,) in connection.execute(f"{loaders} LIMIT 1").fetchall():
         yield Wish("range", literally(name), 0), "data loading hidden"

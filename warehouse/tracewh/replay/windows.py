@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tracewh.replay.arrays import NONE, Sorted, at, begins, largest_of, previous
+from tracewh.arrays import NONE, Sorted, at, begins, largest_of, previous
 from tracewh.replay.device import LONG_AGO, Device
 from tracewh.replay.graph import Edge, Graph
 from tracewh.replay.host import Host

@@ -27,8 +27,8 @@ DETAILS = (
     *("sources", "memory", "kernel_uses", "kernel_paths"),
 )
 SHARED_VIEWS = (
-    *("gpu_work", "gpu_launches", "blocking_calls", "host_stalls", "collectives", "_graph_matches", "_work_origins"),
-    *("_operator_calls", "step_slices", "roofline", "critical_path", "run_processes", "run_profiles"),
+    *("gpu_work", "_gpu_launches", "blocking_calls", "_host_stalls", "collectives", "_graph_matches", "_work_origins"),
+    *("_operator_calls", "roofline", "critical_path", "_run_processes", "run_profiles"),
 )
 """Several parts read each of these."""
 OWN_VIEWS = (

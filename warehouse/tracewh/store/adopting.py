@@ -1,4 +1,4 @@
-"""Commit a new batch for traces that are stored already."""
+"""Commit a new batch and new details for traces that are stored already."""
 
 from __future__ import annotations
 
@@ -20,8 +20,12 @@ def adopt(store: Store, stage: Path, old: Sequence[Entry], new: Sequence[Entry],
     def edit(manifest: Manifest) -> None:
         manifest.load(trace_key(entry.trace_id) for entry in new)
         for entry in new:
-            if (current := manifest.get(entry.trace_id)) and current.has_files_of(before[entry.trace_id]):
-                manifest.put(replace(current, **{name: getattr(entry, name) for name in OF_BATCH}))
+            current, earlier = manifest.get(entry.trace_id), before[entry.trace_id]
+            if not current or not current.has_facts_of(earlier):
+                continue
+            names = list(OF_BATCH) if current.batch == earlier.batch != entry.batch else []
+            names += ["details"] if current.details == earlier.details else []
+            manifest.put(replace(current, **{name: getattr(entry, name) for name in names}))
 
     commit(store, edit, stage, is_urgent=is_urgent)
 

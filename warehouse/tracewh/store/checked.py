@@ -6,7 +6,6 @@ import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tracewh.catalog.model import BULKY
 from tracewh.catalog.storage_sql import TRACES_FOLDER
 from tracewh.errors import DamageError
 from tracewh.store import disk, seals
@@ -32,8 +31,8 @@ def for_queries(store: Store, names: Sequence[str]) -> list[Path]:
 
 
 def has_own_checksum(name: str) -> bool:
-    """The checksums of a trace's tables are in its record instead."""
-    return not name.startswith(TRACES_FOLDER) or name.rpartition("/")[2].startswith(BULKY)
+    """The checksums of a trace's tables are in its record instead. Its details have a dash in their names."""
+    return not name.startswith(TRACES_FOLDER) or "-" in name.rpartition("/")[2]
 
 
 def holds_its_seal(name: str, path: Path) -> bool:

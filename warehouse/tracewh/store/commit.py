@@ -82,6 +82,9 @@ def settle(manifest: Manifest) -> tuple[Note, set[int]]:
     manifest.load(("batch", batch) for batch in left)
     in_use = {batch for batch in left if manifest.find("batch", batch)}
     folders = [*(entry.folder for entry in (*gone, *pruned)), *(left[batch] for batch in left.keys() - in_use)]
+    for old, new in edits:
+        if old and new and new.has_facts_of(old):
+            folders += [f"{old.folder}/{name}.parquet" for name in old.details if name not in new.details]
     return Note(folders, is_urgent=bool(gone or pruned)), in_use & {entry.batch for entry in gone}
 
 

@@ -65,7 +65,11 @@ def connect(store: Store, catalog: Catalog, spill: Path | None = None, is_small:
 def setup(store: Store, spill: Path | None = None) -> str:
     """What the catalog's own database must be told."""
     spill = spill or Path(tempfile.gettempdir(), f"tracewh-{os.getpid()}-{secrets.token_hex(4)}")
-    return f"SET VARIABLE tracewh_root = {literal(str(store.sql_root))}; SET temp_directory = {literal(str(spill))}"
+    return f"{root_setting(store)}; SET temp_directory = {literal(str(spill))}"
+
+
+def root_setting(store: Store) -> str:
+    return f"SET VARIABLE tracewh_root = {literal(str(store.sql_root))}"
 
 
 def limit_memory(connection: Connection, megabytes: str) -> None:
@@ -107,20 +111,24 @@ def located_files(connection: Connection, relations: Iterable[Relation], locate:
 
 def file_names(connection: Connection, relations: Iterable[Relation]) -> dict[str, list[str]]:
     """Of each stored relation, within the warehouse."""
-    stored = [relation for relation in relations if relation.storage in ("trace", "gathered", "summary")]
-    folders = "list(folder)" if any(relation.is_of_events for relation in stored) else "[]"
+    stored = [relation for relation in relations if relation.storage in ("trace", "gathered", "summary", "detail")]
+    of_folders = "list(folder) FILTER (NOT is_pruned)" if any(r.storage == "trace" for r in stored) else "[]"
     kinds = connection.execute(
-        f"""SELECT any_value({{tables: tables, summaries: summaries, run_summaries: run_summaries}}), is_pruned,
-            {folders}, list(DISTINCT batch) FROM _manifest GROUP BY make, is_pruned"""
+        f"""SELECT any_value({{tables: tables, summaries: summaries, run_summaries: run_summaries}}), {of_folders},
+            list(DISTINCT batch) FROM _manifest GROUP BY make"""
     ).fetchall()
 
-    def folders_of(relation: Relation) -> Iterator[str]:
+    def names_of(relation: Relation) -> Iterator[str]:
+        if relation.storage == "detail":
+            query = f"SELECT {storage_sql.path_of(relation)} FROM _manifest WHERE {storage_sql.has_file(relation)}"
+            yield from (name for (name,) in connection.execute(query).fetchall())
+            return
         column, word = storage_sql.listing(relation)
-        for listed, is_pruned, folders, batches in kinds:
-            if word in listed[column] and not (is_pruned and relation.is_of_events):
-                yield from folders if relation.is_of_events else (f"{storage_sql.BATCHES_FOLDER}/{b}" for b in batches)
+        for folders, batches in (kind[1:] for kind in kinds if word in kind[0][column]):
+            own = folders or [] if relation.is_of_events else [f"{storage_sql.BATCHES_FOLDER}/{b}" for b in batches]
+            yield from (f"{folder}/{storage_sql.file_name(relation)}" for folder in own)
 
-    return {r.name: [f"{folder}/{storage_sql.file_name(r)}" for folder in sorted(set(folders_of(r)))] for r in stored}
+    return {relation.name: sorted(set(names_of(relation))) for relation in stored}
 
 
 def keep_runs(connection: Connection, runs: Sequence[str]) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from tracewh.catalog.model import BULKY, OWN_TOPIC, family_of
+from tracewh.catalog.model import OWN_TOPIC, Relation, family_of
 from tracewh.catalog.storage_sql import BATCHES_FOLDER, TRACES_FOLDER
 from tracewh.derive.options import DeriveOptions
 from tracewh.errors import UsageError
@@ -106,6 +106,8 @@ class Entry(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     """The size of its batch, as a share of the most that one may hold."""
     summaries: list[str] = []
     run_summaries: list[str] = []
+    details: list[str] = []
+    """The files of its folder that were computed from its tables, without their suffix."""
     members: str = ""
     """The state of the run that `run_summaries` were computed in."""
     has_checksums: bool = False
@@ -136,10 +138,21 @@ class Entry(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
 
     @property
     def batch_stems(self) -> list[str]:
-        return [stem for stem in (*self.summaries, *self.run_summaries) if family_of(stem) not in BULKY]
+        """Version 0.1 listed the critical path among them, though it lay in the trace's folder."""
+        return [stem for stem in (*self.summaries, *self.run_summaries) if family_of(stem) != "_path"]
 
     def file_of(self, stem: str) -> str:
-        return f"{self.folder if family_of(stem) in BULKY else self.batch_folder}/{stem}.parquet"
+        return f"{self.batch_folder}/{stem}.parquet"
+
+    def file_with(self, relation: Relation) -> str | None:
+        """The file that has its rows of a stored relation, if it has one."""
+        if relation.is_batched:
+            return self.file_of(relation.stem) if relation.stem in (*self.summaries, *self.run_summaries) else None
+        if relation.storage == "detail":
+            name = next((name for name in self.details if name.startswith(f"{relation.stem}-")), None)
+        else:
+            name = relation.name if relation.name in self.tables else None
+        return f"{self.folder}/{name}.parquet" if name and not self.is_pruned else None
 
     def has_facts_of(self, other: Entry) -> bool:
         return (self.gen, self.is_pruned) == (other.gen, other.is_pruned)
@@ -148,7 +161,7 @@ class Entry(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
         return self.has_facts_of(other) and self.batch == other.batch
 
     def without_summaries(self) -> Entry:
-        return msgspec.structs.replace(self, summaries=[], run_summaries=[], members="")
+        return msgspec.structs.replace(self, summaries=[], run_summaries=[], details=[], members="")
 
     def keys(self) -> Iterator[Key]:
         origin = self.origin

@@ -109,7 +109,8 @@ class BucketStore(Store):
             self._top_expires = 0
 
     def delete_folders(self, *names: str) -> None:
-        self.delete(*(file.name for file in self.listed(*names)))
+        files = [name for name in names if name.endswith(".parquet")]
+        self.delete(*files, *(file.name for file in self.listed(*(name for name in names if name not in files))))
 
     def retire(self, names: Sequence[str]) -> None:
         """Only a commit's name, which is one number, could be taken again."""

@@ -38,16 +38,16 @@ AS_THEY_ARE = (
     "rules",
     "is_pruned",
 )
-ADDED_LATER = {"lost"}
+ADDED_LATER = {"lost", "details"}
 """Columns that older files lack."""
-UNIQUE = ("trace_id", "gen", "folder", "content", "entry")
+UNIQUE = ("trace_id", "gen", "folder", "details", "content", "entry")
 
 
 class Note(msgspec.Struct, omit_defaults=True):
     """What a file of the log says beside its rows."""
 
     folders: list[str] = []
-    """Those that the commit stopped using, so that they can be deleted later."""
+    """Those that the commit stopped using, and such files in other folders, so that they can be deleted later."""
     is_urgent: bool = False
     """Whether they hold traces that were removed or replaced, and not only rows that have moved."""
     is_removal: bool = False
@@ -73,7 +73,7 @@ def content_hash(digest: str) -> int:
 def rows_of(seq: int, live: Sequence[Entry], left: Sequence[Entry] = ()) -> pa.Table:
     """`left` are the entries of traces that have left their run."""
     columns: dict[str, list[Any]] = {name: [getattr(entry, name) for entry in live] for name in AS_THEY_ARE}
-    for name in ("tables", "summaries", "run_summaries", "lost"):
+    for name in ("tables", "summaries", "run_summaries", "details", "lost"):
         columns[name] = [" ".join(["", *getattr(entry, name), ""]) for entry in live]
     for name in ("versions", "options"):
         columns[name] = [msgspec.json.encode(getattr(entry, name)).decode() for entry in live]

@@ -68,7 +68,7 @@ def originals(entry: Entry, damaged: Collection[str] = ()) -> list[str]:
 
 def with_only(entry: Entry, stems: Collection[str]) -> Entry:
     own, of_run = ([stem for stem in listed if stem in stems] for listed in (entry.summaries, entry.run_summaries))
-    return replace(entry, summaries=own, run_summaries=of_run, remade=[])
+    return replace(entry, summaries=own, run_summaries=of_run, details=[], remade=[])
 
 
 def losses(catalog: Catalog, missing: Collection[str]) -> list[str]:
@@ -103,7 +103,7 @@ def carried_forward(store: Store, catalog: Catalog, stage: Path, entries: Sequen
             entry, own = _carried(store, old, catalog, of_runs)
             new.append(replace(entry, lost=lost))
             moves += own
-            cast |= {r.stem: r for r in (*catalog.of_traces(), *of_runs) if r.is_batched}
+            cast |= {r.stem: r for r in (*catalog.of_traces(), *of_runs)}
     return batches.written(stage, new, moves, cast.values())
 
 
@@ -167,5 +167,5 @@ def _carried_of_runs(catalog: Catalog, lost: Collection[str]) -> list[Relation]:
 
 
 def _can_be_computed(catalog: Catalog, summary: Relation, lost: Collection[str]) -> bool:
-    sources = [source for source in catalog.under((), [summary.name]) if source is not summary]
+    sources = [source for source in catalog.under([summary.name], [summary.name]) if source is not summary]
     return not any(source.is_of_events or source.family in lost for source in sources)

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 import duckdb
 
-from tracewh.catalog import Catalog
 from tracewh.errors import TracewhError
-from tracewh.store import batches, checkpoints, erasing, log, summaries, sweep
+from tracewh.store import batches, checkpoints, erasing, log, sweep
 from tracewh.store.adopting import adopt
-from tracewh.store.catch_up import catch_up, is_due
-from tracewh.store.entries import by_run
 from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
 from tracewh.store.on_disk import DiskStore
-from tracewh.store.summaries import Compute
 
 
 @contextmanager
@@ -25,23 +21,6 @@ def if_possible() -> Iterator[None]:
     """A full disk is no reason to fail after a commit, and a damaged file is for `verify` to name."""
     with suppress(OSError, duckdb.Error, TracewhError):
         yield
-
-
-def finish(
-    store: Store,
-    catalog: Catalog,
-    changed: Mapping[str, int],
-    thinned: Collection[int] = (),
-    compute: Compute = summaries.compute,
-) -> None:
-    """End a command that has changed so many traces of these runs."""
-    tidy(store, thinned)
-    with if_possible():
-        with log.held(store) as state:
-            runs = by_run(Manifest(state).of_runs(changed))
-        lacking = {name: run for name, run in runs.items() if not any(entry.run_summaries for entry in run)}
-        due = [name for name, run in lacking.items() if is_due(run, changed[name])]
-        catch_up(store, catalog, due, catalog.of_runs(), compute)
 
 
 def tidy(store: Store, thinned: Collection[int] = ()) -> None:

@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 
 from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.arrow import arrow_schema, conform
-from tracewh.catalog.storage_sql import TRACES_FOLDER, file_name
+from tracewh.catalog.storage_sql import TRACES_FOLDER
 from tracewh.derive import kept_facts
 from tracewh.derive.event_tables import by_column
 from tracewh.derive.timeline import plain
@@ -84,11 +84,11 @@ def write_trace(
     return sorted(checksums)
 
 
-def write_summary(folder: Path, summary: Relation, parts: Iterable[pa.Table]) -> None:
-    schema = arrow_schema(summary.stored_columns)
-    disk.make_folder(folder)
+def write_detail(path: Path, detail: Relation, parts: Iterable[pa.Table]) -> None:
+    schema = arrow_schema(detail.stored_columns)
+    disk.make_folder(path.parent)
     tables = (conform(by_column(part), len(part), schema) for part in parts)
-    if not _write_file(path := folder / file_name(summary), tables):
+    if not _write_file(path, tables):
         _write_file(path, iter([schema.empty_table()]))
     seals.seal_file(f"{TRACES_FOLDER}/{path.name}", path)
 

@@ -11,13 +11,14 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from tracewh.build.catch_up import catch_up
 from tracewh.catalog import Catalog
 from tracewh.derive.classes import KernelRules
 from tracewh.derive.options import DeriveOptions
 from tracewh.ingest.generation import Workshop
 from tracewh.objects import at_once
-from tracewh.store import batches, disk, erasing, log, shell_views
-from tracewh.store.catch_up import catch_up
+from tracewh.sessions import shell_views
+from tracewh.store import batches, disk, erasing, log
 from tracewh.store.commit import commit
 from tracewh.store.entries import Entry, by_run, new_id, trace_key
 from tracewh.store.interface import GoneError, Store
@@ -168,7 +169,7 @@ class _Portion:
 
     def _stage_folder(self, entry: Entry, new: Entry) -> damage.Damage:
         disk.make_folder(folder := self.workshop.stage / new.folder)
-        for name in (RECORD_FILE, *(f"{table}.parquet" for table in entry.tables), *damage.bulky_files(entry)):
+        for name in (RECORD_FILE, *(f"{table}.parquet" for table in entry.tables), *damage.detail_files(entry)):
             if (data := self.source.read(f"{entry.folder}/{name}")) is not None:
                 disk.write(folder / name, data)
         disk.flush(folder)

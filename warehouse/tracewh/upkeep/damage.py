@@ -66,7 +66,7 @@ def inspect(store: Store, entries: Sequence[Entry], with_folders: bool = True) -
 
 
 def in_folder(read: Read, entry: Entry | None = None) -> Damage:
-    """With the entry, also the summaries that lie in the trace's folder."""
+    """With the entry, also its details."""
     if not (record := decoded_record(read(RECORD_FILE))):
         return Damage(facts=[f"{RECORD_FILE} is missing or damaged"])
     damage = Damage()
@@ -75,8 +75,8 @@ def in_folder(read: Read, entry: Entry | None = None) -> Damage:
         if data is None or hashlib.sha256(data).hexdigest() != checksum:
             fault = f"{name} is missing" if data is None else f"{name} does not match its checksum"
             (damage.facts if table in record.tables_of_facts else damage.derived).append(fault)
-    for name in bulky_files(entry) if entry else ():
-        if not is_sound(f"{TRACES_FOLDER}/{name}", read(name), must_be_sealed=False):
+    for name in detail_files(entry) if entry else ():
+        if not is_sound(f"{TRACES_FOLDER}/{name}", read(name), must_be_sealed=True):
             damage.derived.append(f"{name} is missing or damaged")
     return damage
 
@@ -85,9 +85,8 @@ def in_local_folder(folder: Path, entry: Entry | None = None) -> Damage:
     return in_folder(DiskStore(folder).read, entry)
 
 
-def bulky_files(entry: Entry) -> list[str]:
-    """The summaries that lie in its folder."""
-    return [f"{stem}.parquet" for stem in entry.summaries if stem not in entry.batch_stems]
+def detail_files(entry: Entry) -> list[str]:
+    return [f"{name}.parquet" for name in entry.details]
 
 
 def is_sound(name: str, data: bytes | None, must_be_sealed: bool) -> bool:

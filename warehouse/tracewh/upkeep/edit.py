@@ -9,6 +9,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from tracewh.build.catch_up import finish
 from tracewh.catalog import Catalog
 from tracewh.errors import TracewhError, UsageError
 from tracewh.names import nearest
@@ -17,7 +18,7 @@ from tracewh.store.commit import commit
 from tracewh.store.entries import Entry, check_run_name, checked_labels, trace_key
 from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
-from tracewh.store.tidy import finish, if_possible
+from tracewh.store.tidy import if_possible
 from tracewh.times import optional_time
 from tracewh.upkeep.retention import Freed, folder_sizes
 

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import msgspec
 
+from tracewh.build import summarising
 from tracewh.catalog import Catalog
 from tracewh.catalog.storage_sql import BATCHES_FOLDER, LOG_FOLDER, TRACES_FOLDER
 from tracewh.derive.classes import RULES_FILE, KernelRules
@@ -24,7 +25,8 @@ from tracewh.ingest.generation import Staged, Workshop, in_parallel
 from tracewh.location import cache_folder, forget_unused
 from tracewh.names import short_digest
 from tracewh.report.text import inert
-from tracewh.store import disk, layout, log, shell_views, summarising
+from tracewh.sessions import shell_views
+from tracewh.store import disk, layout, log
 from tracewh.store.commit import commit
 from tracewh.store.entries import Entry, by_run, trace_key
 from tracewh.store.layout import FORMAT_VERSION, MIGRATION_FILE, SET_ASIDE_FOLDER

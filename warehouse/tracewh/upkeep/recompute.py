@@ -10,9 +10,10 @@ from pathlib import Path
 
 import duckdb
 
+from tracewh.build import summarising
 from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.storage_sql import comparable, file_list
-from tracewh.store import checked, summarising
+from tracewh.store import checked
 from tracewh.store.connection import Connection, plain
 from tracewh.store.entries import Entry
 from tracewh.store.interface import Store
@@ -25,11 +26,15 @@ def wrong_summaries(
 ) -> dict[str, list[str]]:
     """Their names, by the trace that holds them. The traces' files match their checksums."""
     wrong = defaultdict(list)
+    summarised = {entry.run for entry in entries if entry.file_with(catalog.relations["time_ledger"])} & set(whole_runs)
     with tempfile.TemporaryDirectory(prefix="tracewh-") as scratch, closing(plain()) as connection:
         bare = [entry.without_summaries() for entry in entries]
         fresh = summarising.summarised(store, catalog, Path(scratch), bare, whole_runs)
-        for relation in catalog.stored_as("gathered", "summary"):
-            expected = _digests(connection, relation, fresh, Path(scratch).joinpath)
+        for relation in catalog.stored_as("gathered", "summary", "detail"):
+            # A detail that spans a run is only final once the run's summaries are stored, and takes all of the run.
+            is_of_run = relation.storage == "detail" and relation.spans == "one run"
+            known = [entry for entry in fresh if entry.run in summarised or not is_of_run]
+            expected = _digests(connection, relation, known, Path(scratch).joinpath)
             stored = _digests(connection, relation, entries, lambda name: checked.for_queries(store, [name])[0])
             for key, (entry, digest) in stored.items():
                 if key in expected and digest != expected[key][1]:
@@ -41,10 +46,10 @@ def _digests(
     connection: Connection, relation: Relation, entries: Sequence[Entry], locate: Locate
 ) -> dict[str, tuple[Entry, object]]:
     """Of the rows that each trace or run has in the relation."""
-    holders = [entry for entry in entries if relation.stem in (*entry.summaries, *entry.run_summaries)]
+    holders = [(entry, name) for entry in entries if (name := entry.file_with(relation))]
     cells = ", ".join(map(comparable, relation.stored_columns))
     by_file: dict[str, dict[int, int] | None] = {}
-    for name, entry in {entry.file_of(relation.stem): entry for entry in holders}.items():
+    for name, entry in {name: entry for entry, name in holders}.items():
         rows = f"read_parquet({file_list([locate(name)])}, hive_partitioning = false)"
         gen = "_gen" if relation.is_batched else f"{entry.gen}::BIGINT"
         try:
@@ -53,7 +58,7 @@ def _digests(
             )
         except (duckdb.InvalidInputException, duckdb.IOException, duckdb.BinderException):
             by_file[name] = None
-    digests = ((entry, by_file[entry.file_of(relation.stem)]) for entry in holders)
+    digests = ((entry, by_file[name]) for entry, name in holders)
     return {
         entry.run if relation.is_run_summary else entry.trace_id: (
             entry,

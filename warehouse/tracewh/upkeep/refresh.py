@@ -11,14 +11,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tracewh import versions
+from tracewh.build import summarising
+from tracewh.build.catch_up import catch_up
 from tracewh.catalog import Catalog
 from tracewh.derive.classes import KernelRules
 from tracewh.derive.options import DeriveOptions
 from tracewh.errors import TracewhError
 from tracewh.ingest.generation import Workshop, in_parallel
 from tracewh.ingest.report import LeftOut
-from tracewh.store import erasing, log, reading, said, shell_views, summarising
-from tracewh.store.catch_up import catch_up
+from tracewh.sessions import reading, shell_views
+from tracewh.store import erasing, log, said
 from tracewh.store.commit import commit
 from tracewh.store.entries import Entry, by_run, is_pruned, trace_key
 from tracewh.store.interface import Store

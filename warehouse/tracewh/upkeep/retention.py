@@ -8,15 +8,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from tracewh.build.catch_up import has_own_summaries
 from tracewh.catalog import Catalog
 from tracewh.catalog.model import family_of
 from tracewh.catalog.storage_sql import has_labels
 from tracewh.derive.options import DeriveOptions
 from tracewh.errors import TracewhError, UsageError
 from tracewh.names import nearest
-from tracewh.store import batches, log, pruned, reading
+from tracewh.sessions import reading
+from tracewh.store import batches, log, pruned
 from tracewh.store.adopting import adopt_whole
-from tracewh.store.catch_up import has_own_summaries
 from tracewh.store.entries import Entry, by_run, holder_of, is_pruned, members_of
 from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from tracewh.catalog import Catalog
 from tracewh.catalog.model import family_of
 from tracewh.errors import DamageError
-from tracewh.store import batches, log, shell_views
+from tracewh.sessions import shell_views
+from tracewh.store import batches, log
 from tracewh.store.entries import Entry, by_run
 from tracewh.store.interface import GoneError, Store
 from tracewh.store.manifest import Manifest

@@ -11,8 +11,8 @@ import msgspec
 from tracewh.catalog import Catalog
 from tracewh.catalog.model import OWN_TOPIC, UNCACHED_SUFFIX
 from tracewh.catalog.storage_sql import literal
+from tracewh.sessions.reading import Scope
 from tracewh.store.connection import plain
-from tracewh.store.reading import Scope
 
 Node = dict[str, Any]
 
@@ -23,7 +23,7 @@ def scope_of(query: str, params: Any, catalog: Catalog) -> Scope:
     words = set(re.findall(r"\w+", text))
     afresh = {word.removesuffix(UNCACHED_SUFFIX) for word in words if word.endswith(UNCACHED_SUFFIX)}
     named = {name for name in catalog.relations if name in words or (not name.isidentifier() and name in text)}
-    relations = [relation.name for relation in catalog.under(named, afresh)]
+    relations = [relation.name for relation in catalog.under({*named, *afresh}, afresh)]
     may_name_runs = "run" in words and ("'" in query or params)
     return Scope(_runs(query, params, catalog) if may_name_runs else None, relations, must_exist=False)
 

@@ -3,7 +3,7 @@ CREATE OR REPLACE TEMP TABLE replayed AS
 SELECT (row_number() OVER (ORDER BY run, trace_id, pid) - 1)::INTEGER AS process,
   (dense_rank() OVER (ORDER BY run) - 1)::INTEGER AS run_number,
   run, trace_id, pid, any_value(rank) AS rank, min(window_start_ns) AS origin_ns
-FROM step_windows
+FROM _step_windows
 GROUP BY run, trace_id, pid;
 
 CREATE OR REPLACE TEMP VIEW replayed_events AS

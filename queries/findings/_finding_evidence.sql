@@ -1,0 +1,84 @@
+-- What stands behind each finding, beyond its cost?
+-- grain: run, finding
+-- storage: summary
+-- stored as: finding_evidence
+-- pending: 'not_computed' AS finding
+WITH stalls AS (
+  SELECT run, cause, regexp_replace(name, '[ #]\d+$', '') AS name, count(*) AS calls, sum(end_ns - start_ns) AS ns
+  FROM _host_stalls
+  GROUP BY ALL
+),
+grids AS (
+  SELECT run, short_name, blocks, sm_count, count(*) AS calls, sum(duration_ns) AS ns FROM small_grids GROUP BY ALL
+),
+losses AS (
+  SELECT run, cause, name, short_name, op_name, input_dims, count(*) AS calls, sum(lost_ns) AS lost_ns,
+    sum(duration_ns) AS ns,
+    avg(peak_pct) AS peak_pct, min((blocks, sm_count)) AS grid
+  FROM kernel_losses
+  GROUP BY run, cause, name, short_name, op_name, input_dims
+),
+evidence AS (
+  SELECT run, cause AS finding, printf('an estimate for kernels that take %s; most of all ', human_time(sum(ns)))
+    || first(concat(
+      coalesce(nullif(regexp_extract(name, 'cutlass_\d\w+'), ''), short_name)[:90], ' in ' || op_name[:60],
+      ' ' || regexp_replace(input_dims, '(,\[\])+\]$', ']')[:80], printf(' (×%,d)', calls),
+        printf(', at %.0f%% of its peak', peak_pct),
+      if(cause = 'partial_wave', printf(', %d blocks for %d multiprocessors', grid[1], grid[2]), '')
+    ) ORDER BY lost_ns DESC, name, op_name, input_dims) AS evidence
+  FROM losses
+  GROUP BY run, cause
+  UNION ALL
+  SELECT run, finding, first(printf('most of all %s (×%,d)', name[:90], calls) ORDER BY ns DESC, name) AS evidence
+  FROM stalls JOIN finding_kinds USING (cause)
+  WHERE cause <> 'pageable_copy'
+  GROUP BY run, finding
+  UNION ALL
+  SELECT run, unnest(['launch_bound', 'kernel_gaps']),
+    printf('%,d kernels of %s on average', sum(calls)::BIGINT, human_time(sum(total_ns) / sum(calls)))
+  FROM kernel_summary
+  WHERE basis = 'timeline'
+  GROUP BY run
+  UNION ALL
+  SELECT run, 'pageable_copy', printf('%,d copies with pageable memory', count(*)) || coalesce(printf(
+    ', %s at %.1f GB/s', format_bytes(TRY_CAST(sum(bytes) AS BIGINT)),
+    sum(bytes) / nullif(sum(duration_ns) FILTER (bytes IS NOT NULL), 0)), '')
+  FROM pageable_copies
+  GROUP BY run
+  UNION ALL
+  SELECT run, 'small_grid', first(
+    printf('most of all %s: %d blocks for %d multiprocessors (×%,d)', short_name[:90], blocks, sm_count, calls)
+    ORDER BY ns DESC, short_name, blocks)
+  FROM grids
+  GROUP BY run
+  UNION ALL
+  SELECT run, 'straggler', coalesce(
+    string_agg(printf('%s is last in %d of %d collectives', member, times_last, collectives), ', '
+      ORDER BY caused_wait_ns DESC, member) FILTER (is_straggler) || ', so all shares are of the other ranks'' time',
+    'no one rank is usually the last')
+  FROM stragglers
+  GROUP BY run
+  UNION ALL
+  SELECT run, 'exposed_communication',
+    printf('compute hides %.0f%% of communication', pct(sum(comm_ns - exposed_comm_ns), sum(comm_ns)))
+    || if(count(*) = 1, '; with one rank, waiting for the others cannot be told from transfer', '')
+  FROM gpu_time
+  WHERE comm_ns > 0
+  GROUP BY run
+  UNION ALL
+  SELECT run, 'slow_steps', first(printf('most of all step %d, through %s', step, cause) ORDER BY slow_ns DESC, step,
+    cause)
+  FROM _long_steps
+  WHERE slow_ns > 0
+  GROUP BY run
+  UNION ALL
+  SELECT run, unnest(['launch_bound', 'slow_host', 'input_bound', 'blocking_sync']),
+    'Python stacks were recorded, which slows the host and so inflates this'
+  FROM (SELECT DISTINCT run FROM correlations WHERE python_event_id IS NOT NULL)
+)
+SELECT
+  run,
+  finding, -- See finding_kinds.
+  string_agg(evidence, '; ' ORDER BY evidence LIKE 'Python stacks%') AS evidence -- Counts and names.
+FROM evidence
+GROUP BY run, finding

@@ -1,3 +1,0 @@
--- What is the next multiple of a granule, from a number on?
--- listed: no
-CREATE MACRO round_up(number, granule) AS (number + granule - 1) // granule * granule
