@@ -3,9 +3,11 @@ import pytest
 
 from support import SAMPLES, ingested
 from tracewh import catalog
-from tracewh.catalog.separable import NotSeparableError, aggregates, keys_of, runs_read
 from tracewh.catalog.storage_sql import comparable
 from tracewh.cluster.plan import plan
+from tracewh.separable.aggregates import aggregates
+from tracewh.separable.prover import NotSeparableError, keys_of
+from tracewh.user_sql.scope import runs_read
 
 CATALOG = catalog.load()
 MACROS = """

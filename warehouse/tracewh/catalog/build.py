@@ -7,13 +7,14 @@ from collections.abc import Collection
 import duckdb
 
 from tracewh import versions
-from tracewh.catalog import separable, storage_sql
-from tracewh.catalog.demand import note_demand
+from tracewh.catalog import storage_sql
 from tracewh.catalog.model import OWN_TOPIC, Catalog, Column, Relation
 from tracewh.catalog.parse import PASSED_ON, statement_of
 from tracewh.catalog.storage_sql import identifier, literal
 from tracewh.errors import TracewhError
 from tracewh.names import RANGE_SUFFIX
+from tracewh.separable.aggregates import aggregates
+from tracewh.separable.prover import NotSeparableError, keys_of
 
 # In a file for older readers, lambdas take a form that DuckDB 2 warns of at every query.
 OLDEST_READER = "v1.3.0"
@@ -36,7 +37,6 @@ def build_database(catalog: Catalog, names: Collection[str]) -> None:
             f"USE warehouse; SET VARIABLE tracewh_root = {literal(str(catalog.empty_warehouse))}"
         )
         builder = _Builder(connection, catalog)
-        connection.execute(f"CREATE OR REPLACE MACRO _range_suffix() AS {literal(RANGE_SUFFIX)}")
         builder.record_versions()
         for name in [name for name in dict.fromkeys([*FOUNDATIONS, *catalog.relations]) if name in names]:
             try:
@@ -47,8 +47,6 @@ def build_database(catalog: Catalog, names: Collection[str]) -> None:
                     raise TracewhError(fault) from None
                 catalog.left_out.append(fault)
                 del catalog.relations[name]
-        if "_manifest" in names:  # not for a user's views
-            note_demand(connection, catalog)
         builder.record_versions()  # without the user's summaries that could not be stored
         connection.execute("USE memory; DETACH warehouse")
 
@@ -65,12 +63,16 @@ class _Builder:
             "_same_times_since": versions.SAME_TIMES_SINCE,
             "_derivation_versions": versions.DERIVATIONS,
             "_trace_summaries": {r.name: r.stem for r in self.catalog.of_traces()},
+            "_details": {r.name: r.stem for r in self.catalog.stored_as("detail")},
             "_run_summaries": {r.name: r.stem for r in self.catalog.of_runs()},
         }
+        constants = self.catalog.constants
+        constants["_range_suffix"] = literal(RANGE_SUFFIX)
         for name, entries in maps.items():
             cells = ", ".join(f"{literal(key)}: {literal(str(value))}" for key, value in entries.items())
-            kind = "VARCHAR" if name.endswith("summaries") else "INTEGER"
-            self.connection.execute(f"CREATE OR REPLACE MACRO {name}() AS MAP {{{cells}}}::MAP(VARCHAR, {kind})")
+            kind = "VARCHAR" if name.endswith(("summaries", "details")) else "INTEGER"
+            constants[name] = f"MAP {{{cells}}}::MAP(VARCHAR, {kind})"
+        self.connection.execute(storage_sql.constant_macros(constants))
 
     def create(self, relation: Relation) -> None:
         if relation.kind == "macro":
@@ -78,6 +80,8 @@ class _Builder:
             return
         if relation.storage == "summary":
             self._uncached(relation)
+        if relation.storage == "detail":
+            relation.columns = self._columns(relation, self.connection.sql(statement_of(relation)))
         if relation.storage != "none":
             self._write_empty_file(relation)
         query = statement_of(relation) if relation.storage == "none" else storage_sql.table_sql(relation)
@@ -95,8 +99,8 @@ class _Builder:
     def _obstacle(self, summary: Relation) -> str | None:
         """Why storing it one run at a time could give other rows than computing it."""
         try:
-            keys = separable.keys_of(statement_of(summary), self.catalog, separable.aggregates(self.connection))
-        except separable.NotSeparableError as reason:
+            keys = keys_of(statement_of(summary), self.catalog, aggregates(self.connection))
+        except NotSeparableError as reason:
             return str(reason)
         is_plain = keys.get("run") == "run" and all(c.name not in ("_gen", "_file") for c in summary.columns)
         return None if is_plain else "it does not pass on the column run"
@@ -116,9 +120,11 @@ class _Builder:
 
     def _view(self, relation: Relation, name: str, query: str, description: str) -> None:
         self.connection.execute(f"CREATE VIEW {identifier(name)} AS {query}")
-        view = self.connection.view(identifier(name))
-        relation.columns = [self._column(relation, n, str(t)) for n, t in zip(view.columns, view.types)]
+        relation.columns = self._columns(relation, self.connection.view(identifier(name)))
         self._describe(relation, name, description)
+
+    def _columns(self, relation: Relation, rows: duckdb.DuckDBPyRelation) -> list[Column]:
+        return [self._column(relation, name, str(kind)) for name, kind in zip(rows.columns, rows.types)]
 
     def _column(self, relation: Relation, name: str, sql_type: str) -> Column:
         declared = next((c for c in relation.columns if c.name == name), Column(name, "", PASSED_ON))

@@ -49,10 +49,8 @@ def builtin_files() -> list[Path]:
 
 @functools.cache
 def builtin_digest() -> str:
-    return _digest(
-        [*builtin_files(), *sorted(Path(__file__).parent.glob("*.py")), PACKAGE / "versions.py", PACKAGE / "names.py"],
-        "",
-    )
+    code = [file for package in ("catalog", "separable") for file in sorted((PACKAGE / package).glob("*.py"))]
+    return _digest([*builtin_files(), *code, PACKAGE / "versions.py", PACKAGE / "names.py"], "")
 
 
 def _digest(files: Sequence[Path], seed: str) -> str:

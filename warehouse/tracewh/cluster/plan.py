@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from tracewh.catalog import Catalog, syntax
-from tracewh.catalog.separable import Aggregates, NotSeparableError, Prover, one_query, take_modifier
-from tracewh.catalog.syntax import Node
+from tracewh.catalog import Catalog
+from tracewh.separable import syntax
+from tracewh.separable.aggregates import Aggregates
+from tracewh.separable.prover import NotSeparableError, Prover, one_query, take_modifier
+from tracewh.separable.syntax import Node
 
 DIRECTIONS = {"ORDER_DEFAULT": "", "ASCENDING": " ASC", "DESCENDING": " DESC"}
 PLACES_OF_NULL = {"ORDER_DEFAULT": "", "NULLS FIRST": " NULLS FIRST", "NULLS LAST": " NULLS LAST"}
