@@ -181,7 +181,7 @@ def test_a_diffs_waterfall(warehouse, show, tmp_path):
     warehouse.diff("n0", "n9", output=tmp_path / "page.html")
     page = show(tmp_path / "page.html")
     assert page.locator(".ytick text").first.text_content().startswith(MARKUP[:20])
-    assert page.locator(".annotation-text").all_text_contents() == ["+2 ms", "+2 ms"]
+    assert page.locator(".annotation-text").all_text_contents() == ["+2.00 ms", "+2.00 ms"]
     assert "step_wall_ns before" in page.locator(".tile").first.inner_text()
     assert "?" not in section(page, "Metrics").inner_text()
 

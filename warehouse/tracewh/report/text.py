@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from tracewh.units import duration_text, size_text
+
 # Control characters, and those that reverse the direction of the text after them.
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 MARKDOWN = re.compile(r"[\\`*\[\]<>|&~@]|(?<![^\W_])_|_(?![^\W_])")
@@ -35,11 +37,11 @@ def shorten(text: str, width: int) -> str:
 
 
 def duration(ns: float | None, signed: bool = False) -> Figure:
-    return _scaled(ns, 1000, ("ns", "µs", "ms", "s"), signed)
+    return Figure(UNKNOWN) if ns is None else _with_sign(duration_text(ns), signed)
 
 
 def size(count: float | None, signed: bool = False) -> Figure:
-    return _scaled(count, 1024, ("B", "KiB", "MiB", "GiB", "TiB"), signed)
+    return Figure(UNKNOWN) if count is None else _with_sign(size_text(count), signed)
 
 
 def percent(value: float | None, signed: bool = False) -> Figure:
@@ -66,11 +68,5 @@ def count_of(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def _scaled(value: float | None, base: int, units: tuple[str, ...], signed: bool) -> Figure:
-    if value is None:
-        return Figure(UNKNOWN)
-    power = 0
-    while abs(value) >= 999.5 and power < len(units) - 1:
-        value, power = value / base, power + 1
-    decimals = 0 if power == 0 or abs(value) >= 99.95 else 1 if abs(value) >= 9.995 else 2
-    return Figure(f"{value:{'+' if signed else ''},.{decimals}f} {units[power]}")
+def _with_sign(text: str, signed: bool) -> Figure:
+    return Figure(f"+{text}" if signed and not text.startswith("-") else text)

@@ -24,8 +24,16 @@ function unitFor(value, base = 1000, names = TIME_UNITS) {
   return { size: base ** power, name: names[power] };
 }
 
+// Three digits, and halves round up: the rule of units.py.
+function inUnit(value, unit) {
+  const scaled = Math.abs(value) / unit.size;
+  const decimals = unit.size === 1 || scaled >= 99.95 ? 0 : scaled >= 9.995 ? 1 : 2;
+  const digits = Math.round(Math.abs(value) / (unit.size / 10 ** decimals));
+  const sign = value < 0 && digits ? "-" : "";
+  return `${sign}${(digits / 10 ** decimals).toLocaleString("en-US", { minimumFractionDigits: decimals })} ${unit.name}`;
+}
+
 const known = (format) => (value, row) => (value === null || value === undefined ? "?" : format(value, row));
-const inUnit = (value, unit) => `${number(Number((value / unit.size).toPrecision(3)))} ${unit.name}`;
 const number = known((value) => value.toLocaleString("en-US", { maximumFractionDigits: Math.abs(value) < 1 ? 4 : 2 }));
 const duration = known((ns) => inUnit(ns, unitFor(ns)));
 const byteUnit = (count) => unitFor(count, 1024, ["B", "KiB", "MiB", "GiB", "TiB"]);
