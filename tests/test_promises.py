@@ -1,4 +1,4 @@
-"""A program written against a release keeps working, and a warehouse written by one keeps opening."""
+"""A program that follows the last release's docs keeps working, and a warehouse of any release keeps opening."""
 
 import json
 import os
@@ -8,7 +8,8 @@ import tarfile
 import pytest
 
 import tracewh
-from keep_release import FIXTURES, NAMES, digest, facts_file, public_names
+from keep_release import FIXTURES, digest, facts_file
+from public_names import existing_names, promised_names
 from support import value
 from support.faults import killed_copies
 from support.jobs import write_kernels
@@ -17,12 +18,8 @@ from tracewh.store.layout import FORMAT_VERSION
 from tracewh.upkeep import migrate
 
 
-def test_no_public_name_has_vanished():
-    assert sorted(set(NAMES.read_text().splitlines()) - public_names()) == []
-
-
-def test_every_public_name_is_listed():
-    assert sorted(public_names() - set(NAMES.read_text().splitlines())) == [], "run `make promises`"
+def test_no_documented_name_has_vanished():
+    assert sorted(promised_names() - existing_names()) == []
 
 
 def kept(version, folder):

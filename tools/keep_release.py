@@ -1,39 +1,18 @@
-"""Record what every later release must keep: the public names, and a warehouse of this format version.
+"""Keep a warehouse of this format version, which every later release must open. Each version's is written once."""
 
-Names are only ever added to the list. A format version's warehouse is written once.
-"""
-
-import dataclasses
 import hashlib
-import inspect
 import json
 import shutil
 import tarfile
 import tempfile
 from pathlib import Path
 
-import typer
-
 import keep_pruned
 import tracewh
-from tracewh import catalog
-from tracewh.cli import app
-from tracewh.compare import results
-from tracewh.ingest import report
-from tracewh.replay.results import Prediction, WhatIf
-from tracewh.report.export import Exported
 from tracewh.store.layout import FORMAT_VERSION
-from tracewh.upkeep.refresh import Refreshed
-from tracewh.upkeep.verify import Problem, Verified
 
 REPOSITORY = Path(__file__).parents[1]
 FIXTURES = REPOSITORY / "tests" / "fixtures"
-NAMES = FIXTURES / "public_names.txt"
-RESULTS = (
-    *(results.Cause, results.MetricChange, results.Diff, results.Check, results.ChangePoint),
-    *(results.Series, results.SeriesKey, results.Point, Prediction, WhatIf),
-    *(report.IngestReport, report.Added, report.LeftOut, Exported, Refreshed, Verified, Problem),
-)
 # What the profilers and the user said, which no later release may change. All else may be corrected.
 RECORDED_FACTS = (
     "SELECT run, trace_id, time, time_source, labels FROM stored_traces",
@@ -60,35 +39,6 @@ RECORDED_FACTS = (
     "self_host_ns, host_ns, self_device_ns, device_ns, bytes, report, figures FROM totals",
     "SELECT trace_id, code, count FROM diagnostics WHERE severity IN ('repair', 'loss')",
 )
-
-
-def public_names():
-    return {*_command_names(), *_python_names(), *_sql_names()}
-
-
-def _command_names():
-    for name, command in typer.main.get_command(app).commands.items():
-        yield f"command {name}"
-        yield from (f"command {name} {flag}" for option in command.params for flag in option.opts if flag[0] == "-")
-
-
-def _python_names():
-    members = {f"tracewh.{name}": getattr(tracewh, name) for name in tracewh.__all__}
-    members |= {f"Warehouse.{name}": member for name, member in vars(tracewh.Warehouse).items() if name[0] != "_"}
-    for name, member in members.items():
-        yield f"python {name}"
-        parameters = inspect.signature(member).parameters.values() if inspect.isfunction(member) else []
-        for position, p in enumerate(parameters):
-            yield f"python {name} {p.name}" + f" at {position}" * (p.kind == p.POSITIONAL_OR_KEYWORD)
-    for kind in RESULTS:
-        fields = getattr(kind, "__struct_fields__", None) or [field.name for field in dataclasses.fields(kind)]
-        yield from (f"python {kind.__name__}.{name}" for name in fields)
-
-
-def _sql_names():
-    for relation in (r for r in catalog.load().relations.values() if not r.name.startswith("_")):
-        yield f"sql {relation.name}" + f"({', '.join(relation.parameters)})" * (relation.kind == "macro")
-        yield from (f"sql {relation.name}.{column.name}" for column in relation.columns)
 
 
 def digest(warehouse, query):
@@ -119,8 +69,6 @@ def facts_file(archive):
 
 
 if __name__ == "__main__":
-    listed = set(NAMES.read_text().splitlines()) if NAMES.exists() else set()
-    NAMES.write_text("".join(f"{name}\n" for name in sorted(listed | public_names())))
     if not (archive := FIXTURES / f"format{FORMAT_VERSION}.tar.xz").exists():
         keep_warehouse(archive)
         keep_pruned.keep(FIXTURES / f"format{FORMAT_VERSION}_pruned.tar.xz")

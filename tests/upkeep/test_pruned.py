@@ -57,7 +57,7 @@ def test_events_come_back_one_rank_at_a_time(place, order):
     assert summaries(warehouse, names) == before
     warehouse.refresh()
     assert (summaries(warehouse, names), warehouse.verify().problems) == (before, [])
-    assert len(warehouse.prune(night(3))) == 1
+    assert len(warehouse.prune(night(3)).trace_ids) == 1
     assert warehouse.ingest(other, replace=True, jobs=1).ok and summaries(warehouse, names) == before
     assert warehouse.ingest(one, replace=True, jobs=1).ok and summaries(warehouse, names) == before
     assert value(warehouse, "SELECT count(*) FROM kernels WHERE run = 'n1'") == 2 * 3 * 9

@@ -97,7 +97,7 @@ def test_ranks_that_arrive_one_by_one_do_not_cost_a_whole_run_each(tmp_path, mon
             stale = shell.execute("SELECT DISTINCT what FROM stale_traces").fetchall()
         assert (found == ["not_computed"], ("findings",) in stale) == (number == 3, number == 3)
     assert (sizes, found[0]) == ([2, 4, 5], "straggler")
-    (trace_id,) = warehouse.remove(value(warehouse, "SELECT trace_id FROM traces WHERE rank = 2"))
+    (trace_id,) = warehouse.remove(value(warehouse, "SELECT trace_id FROM traces WHERE rank = 2")).trace_ids
     assert (value(warehouse, "SELECT count(*) FROM findings WHERE finding = 'straggler'"), len(trace_id)) == (0, 16)
 
 

@@ -48,7 +48,7 @@ def test_prune_keeps_the_history_and_says_what_is_gone(warehouse, caplog):
         2,
         True,
     )
-    assert (warehouse.verify().ok, warehouse.prune(night(7))) == (True, [])
+    assert (warehouse.verify().ok, warehouse.prune(night(7)).trace_ids) == (True, [])
 
 
 def test_a_pruned_run_keeps_its_summaries_through_an_upgrade(warehouse, monkeypatch, tmp_path):

@@ -327,10 +327,7 @@ class Warehouse:
         where: Mapping[str, object] | None = None,
         dry_run: bool = False,
     ) -> Freed:
-        """Delete runs, or the traces with these ids; or else the runs from before a time that have these labels.
-
-        Returns the ids of the traces, as a list that also has their `runs` and `bytes`.
-        """
+        """Delete runs, or the traces with these ids; or else the runs from before a time that have these labels."""
         from tracewh.upkeep import edit
 
         if targets and (before is not None or where):
@@ -342,12 +339,10 @@ class Warehouse:
                 store, catalog, _selected(store, catalog, before, where) if is_selected else targets, dry_run
             )
 
-    rm = remove
-
     def prune(
         self, before: datetime | str, *, where: Mapping[str, object] | None = None, dry_run: bool = False
     ) -> Freed:
-        """Drop the events of the runs from before a time, and keep their summaries. Returns what `remove` does."""
+        """Drop the events of the runs from before a time, and keep their summaries."""
         from tracewh.upkeep.retention import prune
 
         if not before:
@@ -410,13 +405,13 @@ class Warehouse:
         return self.fetch("SELECT DISTINCT run FROM stored_traces", lambda rows: {run for (run,) in rows.fetchall()})
 
     def views(self) -> list[Relation]:
-        """Every table, view and macro, with its description and columns. Not all are `is_listed` for users."""
-        return [view for view in layout.load_catalog(self._store).relations.values() if not view.name.startswith("_")]
+        """Every table, view and macro that is meant for users, with its description and columns."""
+        return [view for view in layout.load_catalog(self._store).relations.values() if view.is_listed]
 
     def view(self, name: str) -> Relation:
         relations = layout.load_catalog(self._store).relations
         if name.lower() not in relations:
-            listed = (view.name for view in relations.values() if view.is_listed)
+            listed = (view.name for view in self.views())
             raise QueryError(f"there is no table or view {name}{nearest(name, listed)}")
         return relations[name.lower()]
 

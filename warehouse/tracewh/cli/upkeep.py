@@ -124,9 +124,8 @@ def _say_copied(done: Copied) -> None:
 def _say_freed(verb: str, freed: Freed, dry_run: bool) -> None:
     for line in some([f"{verb} {run}" for run in freed.runs]) if dry_run else ():
         say(line)
-    say(
-        f"{verb} {count_of(len(freed), 'trace')} of {count_of(len(freed.runs), 'run')}, which frees {size(freed.bytes)}"
-    )
+    traces, runs = count_of(len(freed.trace_ids), "trace"), count_of(len(freed.runs), "run")
+    say(f"{verb} {traces} of {runs}, which frees {size(freed.bytes)}")
 
 
 def refresh(

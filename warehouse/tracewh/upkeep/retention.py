@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
@@ -29,15 +30,16 @@ from tracewh.upkeep.refresh import Renewal
 TRIES = 3
 
 
-class Freed(list[str]):
-    """The ids of the traces whose files go."""
+@dataclass
+class Freed:
+    """What `remove` or `prune` deleted, or would delete."""
 
-    def __init__(self) -> None:
-        self.runs: list[str] = []
-        self.bytes = 0
+    trace_ids: list[str] = field(default_factory=list)
+    runs: list[str] = field(default_factory=list)
+    bytes: int = 0
 
     def add(self, entries: Sequence[Entry], sizes: Mapping[str, int]) -> None:
-        self += [entry.trace_id for entry in entries]
+        self.trace_ids += [entry.trace_id for entry in entries]
         self.runs = sorted({*self.runs, *by_run(entries)})
         self.bytes += sum(sizes.get(entry.folder, 0) for entry in entries)
 
