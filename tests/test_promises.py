@@ -61,7 +61,7 @@ def with_only(warehouse, run):
 DECODE = [("decode", {"kept": "é"})]
 
 
-def test_a_migration_can_be_killed_at_every_write(tmp_path, one_summary):
+def test_a_migration_can_be_killed_at_every_write(tmp_path):
     warehouse = with_only(kept(1, tmp_path), "decode")
     old = {path.relative_to(warehouse.path): data for path, data in files_of(warehouse).items()}
     copies = killed_copies(warehouse.path, warehouse.database, tmp_path)

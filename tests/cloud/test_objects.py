@@ -26,7 +26,6 @@ from tracewh.store import cache
 
 pytest.importorskip("obstore")
 pytest.importorskip("moto")
-pytestmark = pytest.mark.usefixtures("one_summary")
 NUMBERS = itertools.count(1)
 LARGE = 11 * 2**20
 """Three parts."""

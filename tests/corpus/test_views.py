@@ -11,7 +11,7 @@ from tracewh.catalog.storage_sql import comparable
 pytestmark = needs_corpus
 US = 1_000
 MS = 1_000_000
-NEED_MORE = {"_own_peaks", "_graph_matches", "_stretches", "_replayed_steps"}
+NEED_MORE = {"_own_peaks", "_graph_matches", "_replayed_steps"}
 
 
 def findings_of(corpus, run):
@@ -30,7 +30,7 @@ def test_no_view_is_empty(corpus):
 
 
 @pytest.mark.parametrize(
-    "summary", [s for s in CATALOG.stored_as("summary") if not s.needs_replay], ids=lambda summary: summary.name
+    "summary", [s for s in CATALOG.stored_as("summary") if s.name != "finding_gains"], ids=lambda summary: summary.name
 )
 def test_a_stored_summary_equals_its_view(corpus, summary):
     cells = ", ".join(map(comparable, summary.columns))

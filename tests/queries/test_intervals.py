@@ -180,7 +180,7 @@ def test_views_agree_with_brute_force(timelines):
     tables = defaultdict(list)
     for run, timeline in enumerate(timelines):
         for table, row in table_rows(timeline):
-            tables[table].append({"run": run, **row})
+            tables[table].append({"run": run, "trace_id": run, **row})
     lanes = {(run, work.device) for run, timeline in enumerate(timelines) for work in timeline.work}
     with tempfile.TemporaryDirectory() as folder:
         connection = prepared([view.__name__ for view in BRUTE_FORCE], tables, Path(folder))

@@ -16,8 +16,6 @@ from support.state import CONTENT, content, folder_of, leftovers
 from tracewh.store import checkpoints, commit, sweep
 from tracewh.store.on_disk import DiskStore
 
-pytestmark = pytest.mark.usefixtures("one_summary_throughout")
-
 
 def start(*arguments):
     return subprocess.Popen([sys.executable, "-m", "tracewh", *map(str, arguments)], stderr=subprocess.PIPE, text=True)

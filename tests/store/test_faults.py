@@ -14,7 +14,6 @@ from support.faults import before_each_write, killed_copies
 from support.jobs import write_kernels
 from support.state import content, leftovers
 
-pytestmark = pytest.mark.usefixtures("one_summary_throughout")
 A, B = ("a", {}, 5000, 5000, "other"), ("b", {}, 7000, 7000, "other")
 # What each does, and what the warehouse holds afterwards.
 COMMANDS = {

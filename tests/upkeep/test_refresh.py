@@ -112,7 +112,7 @@ def test_a_reader_that_finds_other_work_is_not_compared_with_the_earlier(tmp_pat
     assert warehouse.check("b", baseline="a").verdict == "regression"
 
 
-def test_refresh_removes_secrets_that_an_earlier_release_stored(tmp_path, one_summary):
+def test_refresh_removes_secrets_that_an_earlier_release_stored(tmp_path):
     def holders():
         query = "SELECT args::VARCHAR AS text FROM events UNION ALL SELECT metadata FROM traces"
         return value(warehouse, f"SELECT count(*) FROM ({query}) WHERE contains(text, 'never-store')")

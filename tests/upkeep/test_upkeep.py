@@ -9,8 +9,6 @@ from support import SAMPLES, command, ingested, rows, value
 from support.jobs import write_kernels
 from support.state import batch_of, content, folder_of, leftovers
 
-pytestmark = pytest.mark.usefixtures("one_summary_throughout")
-
 
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):

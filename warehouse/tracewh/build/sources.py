@@ -10,7 +10,7 @@ from tracewh.store import connection as db
 from tracewh.store import log_files
 from tracewh.store.entries import Entry
 
-LARGE_FILE_EVENTS = 1_000_000
+LARGE_FILE_EVENTS = 100_000
 
 
 class Sources:
