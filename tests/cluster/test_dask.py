@@ -1,6 +1,7 @@
 """A real scheduler and two workers, as processes on the loopback address."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -10,8 +11,11 @@ import pytest
 
 import tracewh
 from samples.simulate import Job, write_job
-from support import SAMPLES, command, ingested, rows
-from tracewh.catalog import Catalog
+from support import SAMPLES, command, ingested, rows, s3
+from support.places import in_a_bucket
+from support.state import summaries
+from tracewh import catalog
+from tracewh.build import batch
 from tracewh.cluster.ingest import cluster_crew
 from tracewh.derive.options import DeriveOptions
 from tracewh.ingest import committing, pipeline
@@ -26,12 +30,18 @@ EVERYTHING = "SELECT run, trace_id, count(*), sum(hash(e)) FROM events e GROUP B
 
 
 class Cluster:
-    def __init__(self, folder):
-        self.folder, self.processes = folder, []
+    """Its workers have a cache of their own, and reach the S3 server through a proxy that notes their requests."""
+
+    def __init__(self, folder, proxy):
+        self.folder, self.proxy, self.processes = folder, proxy, []
+        self.environment = {name: setting for name, setting in os.environ.items() if not name.startswith("AWS_")}
+        self.environment |= s3.environment(proxy.port) | {"TRACEWH_CACHE": str(folder / "cache")}
 
     def start(self, *arguments):
         command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]
-        self.processes.append(subprocess.Popen(command, cwd=self.folder, stderr=subprocess.DEVNULL))
+        self.processes.append(
+            subprocess.Popen(command, cwd=self.folder, env=self.environment, stderr=subprocess.DEVNULL)
+        )
         return self.processes[-1]
 
     def start_worker(self):
@@ -39,8 +49,14 @@ class Cluster:
 
 
 @pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    cluster = Cluster(tmp_path_factory.mktemp("dask"))
+def workers_proxy(s3_server):
+    with s3.Proxy(s3_server) as proxy:
+        yield proxy
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory, workers_proxy):
+    cluster = Cluster(tmp_path_factory.mktemp("dask"), workers_proxy)
     try:
         scheduler, file = cluster.start("scheduler", "--port", "0", "--scheduler-file", "file"), cluster.folder / "file"
         while not (file.exists() and file.read_text().endswith("}")):
@@ -91,15 +107,46 @@ def test_the_workers_compute_the_summaries(cluster, tmp_path, monkeypatch, is_sh
     )
     wanted = Options.checked(DeriveOptions(), None, None, None, False, False)
     with monkeypatch.context() as patch:
-        patch.setattr(summaries, "compute", None)
+        patch.setattr(batch, "Build", None)  # this process cannot build a table
         patch.setattr(committing, "LEAST_SHARE", 0)
-        patch.setattr(Catalog, "of_runs", lambda catalog: [catalog.relations["mine"]])
         report = pipeline.ingest(store, for_writing(store), paths, wanted, cluster_crew(cluster.address, is_shared))
         spread = tracewh.open(store.root)
         assert (report.ok, len(rows(spread, "SELECT DISTINCT batch FROM stored_traces")) > 1) == (True, True)
         counted = rows(spread, "SELECT run, n FROM mine ORDER BY run")
         totals = rows(spread, "SELECT run, sum(calls) FROM kernel_summary GROUP BY run ORDER BY run")
     assert counted == totals == rows(local, "SELECT run, count(*) FROM kernels GROUP BY run ORDER BY run")
+
+
+@in_a_bucket
+def test_an_ingest_into_a_bucket_equals_that_of_one_process(cluster, places, tmp_path, monkeypatch):
+    paths = [SAMPLES / name for name in ("pytorch", "nsight-systems", "nsight-compute", "rocm")]
+    local, place = ingested(tmp_path, *paths), places()
+    built = [relation.name for relation in catalog.load().relations.values() if relation.is_built]
+    expected = summaries(local, built)
+    assert expected["findings"] and expected["finding_gains"]
+
+    monkeypatch.setattr(batch, "Build", None)  # this process cannot build a table, now or when it is read
+    monkeypatch.setattr(committing, "LEAST_SHARE", 0)
+    cluster.proxy.requests.clear()
+    assert place.open().ingest(*paths, scheduler=cluster.address).ok
+    assert cluster.proxy.requests == []
+
+    place.forget()
+    assert rows(place.open(), EVERYTHING) == rows(local, EVERYTHING)
+    assert summaries(place.open(), built) == expected
+    spread = place.open().fetch(EVERYTHING, lambda result: result.fetchall(), scheduler=cluster.address)
+    assert (spread, bool(cluster.proxy.requests)) == (rows(local, EVERYTHING), True)
+
+
+@in_a_bucket
+def test_ranks_that_come_later_join_their_run_in_a_bucket(cluster, places, tmp_path):
+    ranks, place = sorted((SAMPLES / "pytorch/ddp").iterdir()), places()
+    for some in (ranks[:2], ranks[2:]):
+        assert place.open().ingest(some, run="ddp", scheduler=cluster.address).ok
+    place.forget()
+    names = ("findings", "stragglers", "step_summary", "critical_path")
+    assert summaries(place.open(), names) == summaries(ingested(tmp_path, ranks, run="ddp"), names)
+    assert place.open().verify().problems == []
 
 
 def test_a_worker_that_is_killed_midway_costs_nothing(cluster, tmp_path):

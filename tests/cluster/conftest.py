@@ -1,0 +1,1 @@
+from support.places import places, s3_server  # noqa: F401
