@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -15,7 +15,7 @@ from tracewh import opening
 from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.storage_sql import has_labels
 from tracewh.derive.options import DeriveOptions
-from tracewh.errors import QueryError, TracewhError, UsageError
+from tracewh.errors import QueryError, UsageError
 from tracewh.names import nearest
 from tracewh.sessions import reading, shell_views
 from tracewh.sessions.bucket_shell import mirror
@@ -31,7 +31,7 @@ from tracewh.store.output import checked_output, drafted
 from tracewh.times import optional_time
 from tracewh.user_sql import saving
 from tracewh.user_sql.dialects import translate
-from tracewh.user_sql.failures import explained
+from tracewh.user_sql.failures import plain_errors
 from tracewh.user_sql.scope import scope_of
 
 if TYPE_CHECKING:
@@ -458,22 +458,8 @@ class Warehouse:
         with self._output(path) as draft:
             draft.write_text(page.alone(), encoding="utf-8")
 
-    @contextmanager
-    def _errors(self, query: str = "") -> Iterator[None]:
-        try:
-            yield
-        except duckdb.InterruptException:
-            raise KeyboardInterrupt from None
-        except RuntimeError as error:  # how DuckDB passes on what a signal's handler raised
-            if "Query interrupted" not in str(error):
-                raise
-            raise error.__cause__ or KeyboardInterrupt from None
-        except duckdb.Error as error:
-            raise QueryError(explained(error, layout.load_catalog(self._store), query)) from None
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            raise TracewhError(f"{error.filename or self.location}: {error.strerror or error}") from None
+    def _errors(self, query: str = "") -> AbstractContextManager[None]:
+        return plain_errors(self._store, query)
 
 
 def _selected(

@@ -46,6 +46,10 @@ class Task:
         paths = dict(zip(stored, checked_paths(self.store, stored)))
         return [paths.get(name) or self.stage / name for name in names]
 
+    def connect(self) -> db.Connection:
+        connection = db.plain(self.out.with_name(f"spill-{self.out.name}"))
+        return connection.execute(db.root_setting(self.store))
+
 
 Compute = Callable[[Task], None]
 
@@ -81,9 +85,8 @@ def _build(task: Task, wanted: Sequence[Relation], is_own: bool) -> None:
     names = [relation.name for relation in wanted]
     # While a trace has no summaries, nothing that it is to be built from is stored but its facts.
     is_new = any(relation.storage == "summary" and not relation.is_run_summary for relation in wanted)
-    afresh = [name for name, relation in task.catalog.relations.items() if relation.is_built] if is_new else names
-    with closing(db.plain(task.out.with_name(f"spill-{task.out.name}"))) as connection:
-        connection.execute(db.root_setting(task.store))
+    afresh = task.catalog.built() if is_new else names
+    with closing(task.connect()) as connection:
         Build(connection, task.catalog, task.entries, task.locate, _Writer(task)).run(names, afresh, is_own)
 
 

@@ -23,7 +23,7 @@ from tracewh.build.computed import Computed
 from tracewh.build.inputs import Rows
 from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.model import KEY_COLUMNS
-from tracewh.catalog.storage_sql import constant_macros, identifier, no_listed_rows
+from tracewh.catalog.storage_sql import constant_macros, identifier, literal, no_listed_rows
 from tracewh.store import connection as db
 from tracewh.store.entries import Entry
 
@@ -77,8 +77,9 @@ class Build:
         order, chains = TopologicalSorter(self._after), self._chain_lengths()
         cursors = [self._connection.cursor() for _ in range(self._threads)]
         idle = queue.SimpleQueue[db.Connection]()
-        for cursor in cursors:
-            idle.put(cursor)
+        ((root,),) = self._connection.execute("SELECT getvariable('tracewh_root')").fetchall()
+        for cursor in cursors:  # each has variables of its own
+            idle.put(cursor.execute(f"SET VARIABLE tracewh_root = {literal(root)}"))
 
         def make(name: str) -> str:
             try:

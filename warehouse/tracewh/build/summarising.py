@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import duckdb
 from msgspec.structs import replace
 
 from tracewh.build.batch import Compute, Task, compute_here
+from tracewh.build.runner import Build, Keeper
 from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.model import OWN_TOPIC
 from tracewh.store import batches
+from tracewh.store import connection as db
 from tracewh.store.entries import Entry, by_run, holder_of, members_of, new_id
 from tracewh.store.interface import Store
 
@@ -27,16 +30,9 @@ def summarised(
 ) -> list[Entry]:
     """Compute all the summaries of these traces, and of those runs whose traces are all among them."""
     assert not any(entry.is_pruned for entry in entries)
-    of_traces, of_runs = catalog.of_traces(), catalog.of_runs() if whole_runs else []
-    batch = new_id()
-    trusted = (entry if entry.has_checksums else entry.without_summaries() for entry in entries)
-    renewed = [replace(e, batch=batch, summaries=_with(e.summaries, of_traces), has_checksums=True) for e in trusted]
-    renewed = [_with_details(entry, _details_due(catalog, entry, entry.run in whole_runs)) for entry in renewed]
+    wanted = [*catalog.of_traces(), *catalog.stored_as("detail"), *(catalog.of_runs() if whole_runs else [])]
     try:
-        anchored = _anchored(renewed, whole_runs, of_runs, batch)
-        return _written(
-            store, catalog, stage, entries, anchored, [*of_traces, *catalog.stored_as("detail"), *of_runs], compute
-        )
+        return _written(store, catalog, stage, entries, _with_all(catalog, entries, whole_runs), wanted, compute)
     except duckdb.DataError:
         if not whole_runs:
             raise
@@ -60,6 +56,29 @@ def runs_summarised(
     details = [r for r in catalog.under(names, names) if r.storage == "detail" and r.spans == "one run"]
     anchored = _anchored([_with_details(entry, details) for entry in entries], by_run(entries), wanted, new_id())
     return _written(store, catalog, stage, entries, anchored, [*details, *wanted], compute)
+
+
+@contextmanager
+def unstored(
+    store: Store, catalog: Catalog, stage: Path, entries: Sequence[Entry], wanted: Collection[str]
+) -> Iterator[db.Connection]:
+    """A connection that has these relations for whole runs in the stage. Nothing else is built, and nothing kept."""
+    entries = _with_all(catalog, entries, by_run(entries))
+    task = Task(store, catalog, entries, catalog.stored_as("gathered"), stage, stage / entries[0].batch_folder, ())
+    task.out.mkdir(parents=True)
+    compute_here(task)
+    with closing(task.connect()) as connection:
+        Build(connection, catalog, entries, task.locate, Keeper()).run(wanted, catalog.built())
+        yield connection
+
+
+def _with_all(catalog: Catalog, entries: Sequence[Entry], whole_runs: Collection[str]) -> list[Entry]:
+    """They name a new batch with all their summaries."""
+    batch, of_traces = new_id(), catalog.of_traces()
+    trusted = (entry if entry.has_checksums else entry.without_summaries() for entry in entries)
+    renewed = [replace(e, batch=batch, summaries=_with(e.summaries, of_traces), has_checksums=True) for e in trusted]
+    renewed = [_with_details(entry, _details_due(catalog, entry, entry.run in whole_runs)) for entry in renewed]
+    return _anchored(renewed, whole_runs, catalog.of_runs() if whole_runs else [], batch)
 
 
 def _details_due(catalog: Catalog, entry: Entry, is_run_whole: bool) -> list[Relation]:

@@ -129,6 +129,9 @@ class Catalog(msgspec.Struct):
     def stored_as(self, *storage: Storage) -> list[Relation]:
         return [relation for relation in self.relations.values() if relation.storage in storage]
 
+    def built(self) -> list[str]:
+        return [name for name, relation in self.relations.items() if relation.is_built]
+
     def of_traces(self) -> list[Relation]:
         """What a batch holds for each of its traces."""
         return [relation for relation in self.stored_as("gathered", "summary") if not relation.is_run_summary]

@@ -18,6 +18,7 @@ from tracewh.location import SCHEMES
 from tracewh.report.text import count_of
 
 if TYPE_CHECKING:
+    from tracewh.ingest.report import IngestReport
     from tracewh.warehouse import Warehouse
 
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run, or a profile's file or folder.")]
@@ -37,8 +38,15 @@ def summary(run: RunArgument, warehouse: WarehouseOption = None, format: FormatO
     from tracewh.report.rows import Rows
     from tracewh.report.summary import blocks
 
-    with located(run, warehouse) as (opened, name):
-        facts = opened.summary(name)
+    if _is_run(run, opened := tracewh.open(warehouse)):
+        facts = opened.summary(run)
+    else:
+        from tracewh.profiles import summary_of
+
+        ingested, found = summary_of(run)
+        _only_run(run, ingested)
+        assert found
+        facts = found
     columns = ("finding", "cost_ns", "cost_pct", "evidence", "advice")
     findings = Rows(columns, [[finding[column] for column in columns] for finding in facts["findings"]])
     print_result(format, blocks(facts), facts, findings)
@@ -81,21 +89,26 @@ def export(
 def located(target: str, directory: str | None, output: Path | None = None) -> Iterator[tuple[Warehouse, str]]:
     """A run of that name, else the profile at that path in a warehouse that lasts for this command."""
     opened = tracewh.open(directory)
-    if (
-        not (os.path.exists(target) or target == "-" or target.startswith(tuple(f"{s}://" for s in SCHEMES)))
-        or target in opened.run_names()
-    ):
+    if _is_run(target, opened):
         yield opened, target
         return
     if output and output.exists() and os.path.exists(target) and output.samefile(target):
         raise UsageError(f"{output} is the profile itself: name another output")
     with tracewh.temporary() as scratch:
-        ingested = scratch.ingest(target)
-        for line in refusal_lines(ingested):
-            say(line)
-        if not ingested.ok:
-            raise typer.Exit(1)
-        if len(ingested.runs) != 1:
-            found = count_of(len(ingested.runs), "run")
-            raise tracewh.TracewhError(f"{target} holds {found}: name one profile, or ingest them and name a run")
-        yield scratch, ingested.runs[0]
+        yield scratch, _only_run(target, scratch.ingest(target))
+
+
+def _is_run(target: str, opened: Warehouse) -> bool:
+    is_path = os.path.exists(target) or target == "-" or target.startswith(tuple(f"{s}://" for s in SCHEMES))
+    return not is_path or target in opened.run_names()
+
+
+def _only_run(target: str, ingested: IngestReport) -> str:
+    for line in refusal_lines(ingested):
+        say(line)
+    if not ingested.ok:
+        raise typer.Exit(1)
+    if len(ingested.runs) != 1:
+        found = count_of(len(ingested.runs), "run")
+        raise tracewh.TracewhError(f"{target} holds {found}: name one profile, or ingest them and name a run")
+    return ingested.runs[0]

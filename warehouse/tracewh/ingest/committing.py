@@ -16,7 +16,7 @@ from tracewh.ingest.crew import Crew
 from tracewh.ingest.filing import Capture, Filing
 from tracewh.ingest.generation import Staged, Workshop, in_parallel
 from tracewh.ingest.options import Options
-from tracewh.ingest.report import IngestReport, LeftOut
+from tracewh.ingest.report import IngestReport, overflowing
 from tracewh.store import log, pruned
 from tracewh.store.adopting import adopt_whole
 from tracewh.store.commit import commit
@@ -32,7 +32,7 @@ LEAST_SHARE = 0.1
 
 
 def commit_batch(
-    store: Store, workshop: Workshop, options: Options, captures: Sequence[Capture], report: IngestReport, crew: Crew
+    store: Store, workshop: Workshop, options: Options, crew: Crew, captures: Sequence[Capture], report: IngestReport
 ) -> None:
     """The filing is tried first, to learn which runs the batch holds whole. In the commit, it is only repeated."""
     locate = _folder_locator(store, workshop)
@@ -40,11 +40,10 @@ def commit_batch(
         captures = _prepared(store, workshop, options, captures, crew)
     except duckdb.DataError as error:  # a capture whose absurd figures overflow a sum costs no other
         if half := len(captures) // 2:
-            commit_batch(store, workshop, options, captures[:half], report, crew)
-            commit_batch(store, workshop, options, captures[half:], report, crew)
+            commit_batch(store, workshop, options, crew, captures[:half], report)
+            commit_batch(store, workshop, options, crew, captures[half:], report)
         else:
-            cause = str(error).partition("\n")[0]
-            report.refused.append(LeftOut(captures[0][0].source, f"its figures are too large to add up ({cause})"))
+            report.refused.append(overflowing(captures[0][0].source, error))
         return
 
     def file(manifest: Manifest) -> Filing:
@@ -54,9 +53,7 @@ def commit_batch(
         return filing
 
     done = commit(store, file, workshop.stage)
-    report.added += done.result.added
-    report.skipped += done.result.skipped
-    report.refused += done.result.refused
+    done.result.add_to(report)
     tidy(store, done.thinned)
 
 

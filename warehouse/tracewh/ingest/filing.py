@@ -12,7 +12,7 @@ from tracewh.derive.options import DeriveOptions
 from tracewh.ingest.known import Known, keys_near
 from tracewh.ingest.options import Options
 from tracewh.ingest.plan import Job
-from tracewh.ingest.report import Added, LeftOut, already_there
+from tracewh.ingest.report import Added, IngestReport, LeftOut, already_there
 from tracewh.ingest.runs import RunNames, job_keys
 from tracewh.ingest.worker import Outcome
 from tracewh.store import pruned, said
@@ -46,6 +46,11 @@ class Filing:
             self._names.look_up([job.run_name(of_folder) for job, _ in captures for of_folder in (False, True)])
         for job, outcome in _ranks_by_time(captures):
             self._file(job, outcome)
+
+    def add_to(self, report: IngestReport) -> None:
+        report.added += self.added
+        report.skipped += self.skipped
+        report.refused += self.refused
 
     def _file(self, job: Job, outcome: Outcome) -> None:
         origin, options = outcome.origin, self._options

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -39,6 +40,8 @@ from tracewh.store.trace_files import record_folder
 
 Progress = Callable[[int, int, str], None]
 """Captures done, captures in all, and the one that is awaited."""
+Keep = Callable[[list[Capture], IngestReport], None]
+"""Takes a batch of staged captures, and reports what became of them."""
 
 BATCH_SECONDS = 60
 
@@ -54,7 +57,8 @@ def ingest(
     with ExitStack() as stack:
         with store.stage() as stage:
             crew = stack.enter_context(hire(stage))
-            command = _Command(store, Workshop(stage, catalog, KernelRules.load(store.root)), options, crew)
+            workshop = Workshop(stage, catalog, KernelRules.load(store.root))
+            command = Command(store, workshop, options, crew, partial(commit_batch, store, workshop, options, crew))
             command.read(command.find_jobs(paths), progress)
             command.commit()
             command.remember()
@@ -62,9 +66,10 @@ def ingest(
     return command.report
 
 
-class _Command:
-    def __init__(self, store: Store, workshop: Workshop, options: Options, crew: Crew) -> None:
+class Command:
+    def __init__(self, store: Store, workshop: Workshop, options: Options, crew: Crew, keep: Keep) -> None:
         self.store = store
+        self.keep = keep
         self.crew = crew
         self.workshop = workshop
         self.options = options
@@ -125,7 +130,7 @@ class _Command:
         if self.repeats and not self.options.reread:
             self._report_repeats()
         if self.staged:
-            commit_batch(self.store, self.workshop, self.options, self.staged, self.report, self.crew)
+            self.keep(self.staged, self.report)
         self.staged, self.repeats, self.traces, self.events, self.last_commit = [], [], 0, 0, time.monotonic()
 
     def remember(self) -> None:

@@ -35,12 +35,11 @@ MEMORY_LIMIT_MB = "parse_formatted_bytes(current_setting('memory_limit')) // 1_0
 _OPEN: weakref.WeakSet[Connection] = weakref.WeakSet()
 
 
-def plain(spill: Path | None = None, is_small: bool = False) -> Connection:
-    """Of a database in memory, with nothing in it. Little work is a fifth quicker without threads and large blocks."""
+def plain(spill: Path | None = None) -> Connection:
+    """Of a database in memory, with nothing in it."""
     # Files are local, so more threads to wait for them would only cost time at every start.
     config: dict[str, Any] = {"autoinstall_known_extensions": False, "async_threads": 1}
     config |= {"threads": 2} if is_address_space_limited() else {}
-    config |= {"threads": 1, "default_block_size": 16384} if is_small else {}
     config |= {"temp_directory": str(spill)} if spill else {}
     _OPEN.add(connection := duckdb.connect(config=config))
     return connection
@@ -52,19 +51,19 @@ def interrupt_all() -> None:
             connection.interrupt()
 
 
-def connect(store: Store, catalog: Catalog, spill: Path | None = None, is_small: bool = False) -> Connection:
+def connect(store: Store, catalog: Catalog) -> Connection:
     """The catalog's own database is attached, as a shell may have locked `warehouse.duckdb`."""
-    connection = plain(is_small=is_small)
+    connection = plain()
     connection.execute(
         f"ATTACH {literal(str(catalog.database))} AS warehouse (READ_ONLY); USE warehouse;"
-        f"SET enable_progress_bar = false; {setup(store, spill)}"
+        f"SET enable_progress_bar = false; {setup(store)}"
     )
     return connection
 
 
-def setup(store: Store, spill: Path | None = None) -> str:
+def setup(store: Store) -> str:
     """What the catalog's own database must be told."""
-    spill = spill or Path(tempfile.gettempdir(), f"tracewh-{os.getpid()}-{secrets.token_hex(4)}")
+    spill = Path(tempfile.gettempdir(), f"tracewh-{os.getpid()}-{secrets.token_hex(4)}")
     return f"{root_setting(store)}; SET temp_directory = {literal(str(spill))}"
 
 

@@ -3,16 +3,40 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import duckdb
 
 from tracewh.catalog import Catalog
+from tracewh.errors import QueryError, TracewhError
 from tracewh.names import nearest
+from tracewh.store import layout
+from tracewh.store.interface import Store
 
 NO_TABLE = re.compile(r"Table with name \"?(.+?)\"? does not exist")
 NO_COLUMN = re.compile(r'(?:Referenced column|does not have a column named|Column) "(.+?)"')
 OWN_FILE = re.compile(r"/(?:traces/\w\w/[\w-]+|batches/\d+|log)/[^/]*\.parquet")
 OWN_ERROR = re.compile(r"Invalid Input Error: (.*(?:`tracewh |tracewh_run).*)")
+
+
+@contextmanager
+def plain_errors(store: Store, query: str = "") -> Iterator[None]:
+    """What DuckDB or the system raises becomes one of tracewh's own errors."""
+    try:
+        yield
+    except duckdb.InterruptException:
+        raise KeyboardInterrupt from None
+    except RuntimeError as error:  # how DuckDB passes on what a signal's handler raised
+        if "Query interrupted" not in str(error):
+            raise
+        raise error.__cause__ or KeyboardInterrupt from None
+    except duckdb.Error as error:
+        raise QueryError(explained(error, layout.load_catalog(store), query)) from None
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise TracewhError(f"{error.filename or store.location}: {error.strerror or error}") from None
 
 
 def explained(error: duckdb.Error, catalog: Catalog, query: str = "") -> str:
