@@ -14,7 +14,7 @@ from tracewh.store.on_disk import DiskStore
 from tracewh.user_sql.failures import plain_errors
 
 
-def summary_of(path: str) -> tuple[IngestReport, facts.Summary | None]:
+def summary_of(path: str) -> tuple[IngestReport, facts.Record | None]:
     """There is none unless the path holds exactly one run, and nothing in it was refused."""
     with tempfile.TemporaryDirectory(prefix="tracewh-") as folder:
         store = DiskStore(Path(folder))
