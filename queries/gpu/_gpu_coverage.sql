@@ -2,7 +2,6 @@
 -- grain: trace_id, event_id
 -- check: added_busy_ns BETWEEN 0 AND duration_ns
 -- check: solo_ns BETWEEN 0 AND duration_ns
--- storage: temporary
 SELECT
   run, trace_id, event_id, kind, activity, name, pid, rank, device, stream, start_ns, end_ns, duration_ns, op_name, step,
   gap_ns, added_busy_ns, added_compute_ns, added_comm_ns, added_kernel_ns, added_step_ns, added_launch_ns,

@@ -11,7 +11,7 @@ WITH parts AS (
 ),
 gaps AS (
   SELECT run, trace_id, pid, rank, device, gap_start_ns AS start_ns, gap_start_ns + sum(cause_ns)::BIGINT AS end_ns,
-    max(step) AS step, arg_max(cause, cause_ns) AS cause, max(cause_ns) AS cause_ns
+    max(step) AS step, arg_max(cause, (cause_ns, cause)) AS cause, max(cause_ns) AS cause_ns
   FROM parts
   GROUP BY run, trace_id, pid, rank, device, gap_start_ns
 ),

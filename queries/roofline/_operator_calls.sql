@@ -6,7 +6,7 @@ WITH calls AS (
   SELECT run, trace_id, launch_id, model_event_id, any_value(pid) AS pid, min(step) AS step, min(device) AS device,
     any_value(model_name) AS name, any_value(model_dims) AS input_dims, any_value(family) AS family,
     any_value(dtype) AS dtype, any_value(precision) AS precision, any_value(flop) AS flop, any_value(bytes) AS bytes,
-    sum(duration_ns)::BIGINT AS gpu_ns, arg_max(name, duration_ns) AS kernel_name
+    sum(duration_ns)::BIGINT AS gpu_ns, arg_max(name, (duration_ns, name)) AS kernel_name
   FROM _work_origins
   WHERE model_event_id IS NOT NULL
   GROUP BY run, trace_id, launch_id, model_event_id

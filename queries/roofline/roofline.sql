@@ -9,8 +9,8 @@ WITH modelled AS (
     if(count(flop) = count(*), sum(flop), NULL) AS flop, if(count(bytes) = count(*), sum(bytes), NULL) AS bytes,
     sum(compute_ns) AS compute_ns, sum(memory_ns) AS memory_ns,
       if(count(least_ns) = count(*), sum(least_ns), NULL) AS least_ns,
-    arg_max(unit, gpu_ns) AS unit, min(model) AS model, max(flop_per_s) AS flop_per_s, max(bytes_per_s) AS bytes_per_s,
-    arg_max(kernel_name, gpu_ns) AS kernel_name, any_value(family) AS family
+    arg_max(unit, (gpu_ns, unit)) AS unit, min(model) AS model, max(flop_per_s) AS flop_per_s, max(bytes_per_s) AS bytes_per_s,
+    arg_max(kernel_name, (gpu_ns, kernel_name)) AS kernel_name, any_value(family) AS family
   FROM _operator_calls
   GROUP BY run, trace_id, name, input_dims, dtype
 ),
@@ -41,7 +41,7 @@ measured AS (
   SELECT run, trace_id, name, input_dims, dtype, count(*) AS calls, sum(duration_ns) AS gpu_ns, sum(bytes) AS bytes,
     sum(duration_ns * compute_pct) / 100 AS compute_ns, sum(duration_ns * memory_pct) / 100 AS memory_ns,
     sum(duration_ns * least(greatest(compute_pct, memory_pct), 100)) / 100 AS least_ns,
-    arg_max(kernel_name, duration_ns) AS kernel_name
+    arg_max(kernel_name, (duration_ns, kernel_name)) AS kernel_name
   FROM matched
   GROUP BY run, trace_id, name, input_dims, dtype
 ),

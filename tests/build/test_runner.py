@@ -1,61 +1,73 @@
-"""The summaries of a large trace take short cuts, which must change no row."""
+"""However the runner goes about it, it builds the same rows."""
 
 import pytest
 
 import tracewh
 from samples.simulate import Job, write_job
-from support import SAMPLES
+from support import SAMPLES, ingested, rows, value
+from support.state import summaries
 from support.views import CATALOG
-from tracewh.catalog.storage_sql import comparable
+from tracewh.build import runner, slices, sources
+from tracewh.profiles import summary_of
 from tracewh.replay import model, stretches
-from tracewh.store import moments, summary_plan, workspace
+from tracewh.report.rows import to_json
 
-CHECKED = ("step_breakdown", "time_ledger", "findings", "_trace_costs", "step_efficiency")
-
-
-def differences(warehouse, names):
-    def compare(connection):
-        for summary in (CATALOG.relations[name] for name in names):
-            cells = ", ".join(map(comparable, summary.columns))
-            stored, fresh = (
-                connection.execute(f"SELECT {cells} FROM {view} ORDER BY ALL").fetchall()
-                for view in (summary.name, summary.afresh)
-            )
-            if not stored or stored != fresh:
-                yield summary.name
-
-    return warehouse.read(lambda connection: list(compare(connection)))
+PROFILES = (SAMPLES / "pytorch", SAMPLES / "nsight-systems", SAMPLES / "xla")
+CHECKED = ("cause_slices", "launch_overhead", "critical_path", "time_ledger", "findings", "finding_gains")
+DEEPEST = 6
 
 
-@pytest.fixture
-def as_if_large(monkeypatch):
-    monkeypatch.setattr(summary_plan, "MANY_EVENTS", 0)
-    monkeypatch.setattr(summary_plan, "LARGE_FILE_EVENTS", 0)
+@pytest.fixture(scope="module")
+def as_usual(tmp_path_factory):
+    return summaries(ingested(tmp_path_factory.mktemp("usual"), *PROFILES), CHECKED)
+
+
+def test_a_huge_trace_is_built_in_parts(as_usual, monkeypatch, tmp_path):
+    monkeypatch.setattr(runner, "HUGE_EVENTS", 0)
+    monkeypatch.setattr(sources, "LARGE_FILE_EVENTS", 0)
+    monkeypatch.setattr(slices, "ROWS_AT_ONCE", 7)
     monkeypatch.setattr(stretches, "ROWS_AT_ONCE", 50)
     monkeypatch.setattr(model, "MANY_EVENTS", 0)
     monkeypatch.setattr(model, "POINTS_AT_ONCE", 100)
-    monkeypatch.setattr(moments, "EDGES_AT_ONCE", 7)
+    assert summaries(ingested(tmp_path, *PROFILES), CHECKED) == as_usual
 
 
-def test_short_cuts_give_the_views_rows(as_if_large, tmp_path):
+def test_lanes_that_do_not_fit_on_one_axis_get_several(as_usual, monkeypatch, tmp_path):
+    monkeypatch.setattr(slices, "AXIS_NS", 1000)
+    assert summaries(ingested(tmp_path, *PROFILES), CHECKED) == as_usual
+
+
+def test_a_query_that_does_not_fit_gets_more_memory(as_usual, monkeypatch, tmp_path):
+    monkeypatch.setattr(runner, "FIRST_MEMORY_MB", 12)
+    assert summaries(ingested(tmp_path, *PROFILES), CHECKED) == as_usual
+
+
+@pytest.mark.parametrize(
+    "sample", ["pytorch/ddp", "nsight-systems/train.sqlite", "nsight-compute/counters_raw.csv", "pytorch-tables"]
+)
+def test_the_summary_of_a_file_is_that_of_its_run(sample, tmp_path):
+    report, found = summary_of(str(SAMPLES / sample))
+    assert to_json(found) == to_json(ingested(tmp_path, SAMPLES / sample).summary(*report.runs))
+
+
+def test_a_users_summary_sees_keys_as_text_and_the_warehouses_folder(tmp_path):
     warehouse = tracewh.open(tmp_path / "wh")
-    assert warehouse.ingest(SAMPLES / "pytorch", SAMPLES / "nsight-systems", SAMPLES / "xla").ok
-    assert differences(warehouse, CHECKED) == []
-    on_path = "SELECT trace_id, pid, step, sum(duration_ns) FROM critical_path GROUP BY ALL ORDER BY ALL"
-    walls = "SELECT trace_id, pid, step, wall_ns FROM step_summary WHERE wall_ns > 0 ORDER BY ALL"
-    assert warehouse.sql(on_path).fetchall() == warehouse.sql(walls).fetchall()
+    (warehouse.path / "queries").mkdir(parents=True)
+    (warehouse.path / "queries/mine.sql").write_text(
+        "-- Mine?\n-- storage: summary\n"
+        "SELECT run, run[:2] AS begins, tracewh_root() AS root, count(*) AS n FROM kernels GROUP BY run"
+    )
+    assert warehouse.ingest(write_job(tmp_path / "job", Job(steps=2))).ok
+    kernels = value(warehouse, "SELECT count(*) FROM kernels")
+    assert rows(warehouse, "SELECT begins, root, n FROM mine") == [("jo", str(warehouse.path), kernels)]
 
 
-def test_lanes_that_do_not_fit_on_one_axis_go_to_sql(as_if_large, monkeypatch, tmp_path):
-    monkeypatch.setattr(moments, "MAX_TIME_NS", 1000)
-    monkeypatch.setattr(moments, "_sums", None)
-    warehouse = tracewh.open(tmp_path / "wh")
-    assert warehouse.ingest(write_job(tmp_path / "job", Job(ranks=2))).ok
-    assert differences(warehouse, ["time_ledger"]) == []
-
-
-def test_a_query_that_does_not_fit_gets_more_memory(monkeypatch, tmp_path):
-    monkeypatch.setattr(workspace, "FIRST_MEMORY_MB", 12)
-    warehouse = tracewh.open(tmp_path / "wh")
-    assert warehouse.ingest(write_job(tmp_path / "job", Job())).ok
-    assert differences(warehouse, ["time_ledger"]) == []
+def test_no_chain_of_unstored_views_is_deep():
+    """DuckDB plans a view anew wherever it is named, so a query's plan grows with every level. Store one of them."""
+    depths = {}
+    for name, relation in CATALOG.relations.items():
+        below = max((depths[source] for source in relation.depends_on), default=0)
+        is_stored = relation.kind == "table" or relation.is_built or relation.reads
+        depths[name] = 0 if is_stored else below + bool(relation.kind == "view" or relation.columns)
+    assert {name: depth for name, depth in depths.items() if depth > DEEPEST} == {}
+    assert max(depths.values()) == DEEPEST, "lower the limit"

@@ -46,14 +46,20 @@ def has_own_summaries(catalog: Catalog, entry: Entry) -> bool:
     return entry.has_checksums and has_details and all(r.stem in entry.summaries for r in catalog.of_traces())
 
 
-def finish(store: Store, catalog: Catalog, changed: Mapping[str, int], compute: Compute = batch.compute_here) -> None:
-    """End a command that has changed so many traces of these runs."""
+def finish(
+    store: Store,
+    catalog: Catalog,
+    runs: Collection[str],
+    arrived: Mapping[str, int] | None = None,
+    compute: Compute = batch.compute_here,
+) -> None:
+    """End a command that has changed these runs. If so many traces have only `arrived` in each, more may follow."""
     tidy(store)
     with if_possible():
         with log.held(store) as state:
-            runs = by_run(Manifest(state).of_runs(changed))
-        lacking = {name: run for name, run in runs.items() if not any(entry.run_summaries for entry in run)}
-        due = [name for name, run in lacking.items() if is_due(run, changed[name])]
+            members = by_run(Manifest(state).of_runs(runs))
+        lacking = {name: run for name, run in members.items() if not any(entry.run_summaries for entry in run)}
+        due = [name for name, run in lacking.items() if arrived is None or is_due(run, arrived[name])]
         catch_up(store, catalog, due, catalog.of_runs(), compute)
 
 

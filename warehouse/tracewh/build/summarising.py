@@ -53,7 +53,7 @@ def runs_summarised(
     The details that span a run are computed with them, as those may be of a time when the run had other traces.
     """
     names = [relation.name for relation in wanted if relation.topic != OWN_TOPIC]
-    details = [r for r in catalog.under(names, names) if r.storage == "detail" and r.spans == "one run"]
+    details = [r for r in catalog.under(names, names) if r.is_run_detail]
     anchored = _anchored([_with_details(entry, details) for entry in entries], by_run(entries), wanted, new_id())
     return _written(store, catalog, stage, entries, anchored, [*details, *wanted], compute)
 

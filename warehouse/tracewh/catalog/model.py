@@ -98,6 +98,10 @@ class Relation(msgspec.Struct, kw_only=True):
         return self.storage == "summary" and self.spans == "one run"
 
     @property
+    def is_run_detail(self) -> bool:
+        return self.storage == "detail" and self.spans == "one run"
+
+    @property
     def keys(self) -> tuple[str, ...]:
         """The columns that come from the manifest and not from its files, so that a run can be renamed."""
         return () if self.storage == "log" else ("run",) if self.is_run_summary else KEY_COLUMNS

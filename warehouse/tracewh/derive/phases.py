@@ -17,7 +17,7 @@ def phases_of(work: Work, steps: Stretches) -> list[str | None]:
     if not len(models):
         return [None] * len(steps)
     main = int(models[np.lexsort((steps.length[models], sizes))[-1]])
-    # The capture may begin or end within a step. `step_flags` says so.
+    # The capture may begin or end within a step. `_step_flags` says so.
     is_part = steps.parts_of(main) & (steps.length < steps.length[main])
     is_lone = ~np.isin(groups, models[sizes > 1])
     at_edge = np.logical_and.accumulate(is_part & is_lone) | np.logical_and.accumulate((is_part & is_lone)[::-1])[::-1]

@@ -62,7 +62,8 @@ def ingest(
             command.read(command.find_jobs(paths), progress)
             command.commit()
             command.remember()
-        finish(store, catalog, Counter(trace.run for trace in command.report.added), compute=crew.compute)
+        arrived = Counter(trace.run for trace in command.report.added)
+        finish(store, catalog, arrived.keys(), arrived, crew.compute)
     return command.report
 
 

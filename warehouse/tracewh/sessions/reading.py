@@ -43,8 +43,8 @@ class Scope:
     def needed(self, catalog: Catalog) -> list[Relation]:
         names = [*catalog.relations] if self.relations is None else [*self.relations, *self.later]
         needed = catalog.under(names)
-        # The causes of slices depend on the whole run, and are brought up to date together with its ledger.
-        return catalog.under([*names, "time_ledger"]) if any(r.name == "_slices" for r in needed) else needed
+        # Details that depend on the whole run are brought up to date together with its findings.
+        return catalog.under([*names, "findings"]) if any(r.is_run_detail for r in needed) else needed
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -73,7 +72,7 @@ def label(store: Store, catalog: Catalog, target: str, edit: Edit) -> list[str]:
         return chosen
 
     chosen = commit(store, apply).result
-    finish(store, catalog, dict.fromkeys([chosen[0].run, edit.run or chosen[0].run], len(chosen)))
+    finish(store, catalog, {chosen[0].run, edit.run or chosen[0].run})
     return [entry.trace_id for entry in chosen]
 
 
@@ -85,7 +84,7 @@ def remove(store: Store, catalog: Catalog, targets: Sequence[str], dry_run: bool
             half_done = erasing.being_removed(store)
             sweep.sweep(store)
 
-    def apply(manifest: Manifest) -> tuple[Freed, Counter[str]]:
+    def apply(manifest: Manifest) -> tuple[Freed, set[str]]:
         manifest.load(key for target in targets for key in (("run", target), trace_key(target)))
         left = (target for target in targets if target not in half_done or _is_there(manifest, target))
         entries = list({entry.trace_id: entry for target in left for entry in _named(manifest, target)}.values())
@@ -93,7 +92,7 @@ def remove(store: Store, catalog: Catalog, targets: Sequence[str], dry_run: bool
             manifest.drop(entry)
         pruned.check_members(manifest)
         (freed := Freed()).add(entries, folder_sizes(store, (e.folder for e in entries if not e.is_pruned)))
-        return freed, Counter(entry.run for entry in entries)
+        return freed, {entry.run for entry in entries}
 
     if dry_run:
         with log.held(store) as state:

@@ -32,8 +32,7 @@ def wrong_summaries(
         fresh = summarising.summarised(store, catalog, Path(scratch), bare, whole_runs)
         for relation in catalog.stored_as("gathered", "summary", "detail"):
             # A detail that spans a run is only final once the run's summaries are stored, and takes all of the run.
-            is_of_run = relation.storage == "detail" and relation.spans == "one run"
-            known = [entry for entry in fresh if entry.run in summarised or not is_of_run]
+            known = [entry for entry in fresh if entry.run in summarised or not relation.is_run_detail]
             expected = _digests(connection, relation, known, Path(scratch).joinpath)
             stored = _digests(connection, relation, entries, lambda name: checked.for_queries(store, [name])[0])
             for key, (entry, digest) in stored.items():

@@ -1,0 +1,69 @@
+"""The large derived tables, which lie beside each trace's facts."""
+
+import pytest
+
+import tracewh
+from samples.simulate import Job, write_job
+from support import ingested, rows, value
+from support.state import folder_of, summaries
+from support.views import CATALOG
+from tracewh.build import catch_up
+
+DETAILS = sorted(relation.family for relation in CATALOG.stored_as("detail"))
+READERS = ("cause_slices", "launch_overhead", "critical_path")
+WAITING = "SELECT count(*) FROM cause_slices WHERE cause = 'peer_wait'"
+
+
+@pytest.fixture(scope="module")
+def ranks(tmp_path_factory):
+    return sorted(write_job(tmp_path_factory.mktemp("ranks") / "job", Job(ranks=3, slow_rank=2)).iterdir())
+
+
+def details_in(folder):
+    return sorted(file.name.partition("-")[0] for file in folder.glob("*-*.parquet"))
+
+
+def test_ranks_that_arrive_one_by_one_end_with_the_rows_of_all_at_once_and_no_old_files(ranks, tmp_path):
+    warehouse = tracewh.open(tmp_path / "singly")
+    for file in ranks:
+        assert warehouse.ingest(file, run="job").ok
+    assert summaries(warehouse, READERS) == summaries(ingested(tmp_path, *ranks, run="job"), READERS)
+    assert value(warehouse, WAITING) > 0
+    warehouse.refresh()
+    assert [details_in(folder) for folder in warehouse.path.glob("traces/??/*")] == [DETAILS] * 3
+    assert warehouse.verify().problems == []
+
+
+def test_a_shell_sees_no_wait_for_a_rank_that_has_left_a_large_run(ranks, tmp_path, monkeypatch):
+    monkeypatch.setattr(catch_up, "SMALL_RUN_EVENTS", 0)
+    warehouse = ingested(tmp_path, *write_job(tmp_path / "job", Job(ranks=4, slow_rank=2)).iterdir())
+    assert value(warehouse, WAITING) > 0
+    warehouse.remove(value(warehouse, "SELECT trace_id FROM traces WHERE rank = 2"))
+    assert rows(warehouse, "FROM stale_traces") == []
+    assert value(warehouse, f"{WAITING} AND duration_ns > 100_000") == 0
+
+
+@pytest.mark.parametrize("family", DETAILS)
+def test_a_damaged_one_is_an_error_and_is_made_again(family, ranks, tmp_path):
+    warehouse = ingested(tmp_path, ranks[0], run="job")
+    before = summaries(warehouse, READERS)
+    (file,) = folder_of(warehouse, "job").glob(f"{family}-*")
+    data = bytearray(file.read_bytes())
+    data[40] ^= 1
+    file.write_bytes(data)
+    with pytest.raises(tracewh.TracewhError, match="verify"):
+        summaries(warehouse, READERS)
+    assert warehouse.verify(set_aside=True).problems
+    assert (summaries(warehouse, READERS), warehouse.verify().problems) == (before, [])
+
+
+def test_a_copy_has_them_and_a_pruned_run_does_not(ranks, tmp_path):
+    warehouse = ingested(tmp_path, *ranks, run="job")
+    warehouse.copy(tmp_path / "copy")
+    copy = tracewh.open(tmp_path / "copy")
+    assert details_in(folder_of(copy, "job")) == DETAILS
+    assert summaries(copy, READERS) == summaries(warehouse, READERS)
+    ledger = summaries(warehouse, ["time_ledger"])
+    warehouse.prune(before="2100-01-01")
+    assert list(warehouse.path.glob("traces/??/*/*.parquet")) == []
+    assert summaries(warehouse, ["time_ledger"]) == ledger
