@@ -38,12 +38,15 @@ def commands_page():
     return "\n".join([COMMANDS_INTRODUCTION, *(f"## {name}\n\n```text\n{text}```\n" for name, text in helps.items())])
 
 
+def _section(relation):
+    if relation.kind == "table":
+        return 0, "Tables"
+    return (1, f"Views: {relation.topic}") if relation.columns else (2, "Functions")
+
+
 def reference_page():
-    relations = sorted(LISTED.values(), key=lambda r: (r.kind != "table", r.topic, r.name))
-    topics = {
-        "Tables" if topic == "schema" else f"Views: {topic}": list(members)
-        for topic, members in itertools.groupby(relations, lambda relation: relation.topic)
-    }
+    relations = sorted(LISTED.values(), key=lambda relation: (_section(relation), relation.name))
+    topics = {title: list(members) for (_, title), members in itertools.groupby(relations, _section)}
     lines = [REFERENCE_INTRODUCTION, "| Topic | Names |", "|---|---|"]
     lines += [f"| {title} | {', '.join(_link(r.name) for r in members)} |" for title, members in topics.items()]
     for title, members in topics.items():

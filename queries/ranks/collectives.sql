@@ -80,6 +80,6 @@ SELECT
   if(is_matched, members, NULL) AS matched_ranks, -- On how many ranks it was found.
   group_size, -- How many ranks took part.
   process_group, -- The group's name and ranks.
-  member, -- The rank, or what stands for it; see _rank_key.
+  member, -- The rank; where that is not recorded, its GPU, process and trace.
   name, pid, device, start_ns
 FROM matched

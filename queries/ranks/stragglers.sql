@@ -45,6 +45,6 @@ SELECT
   wait_ns::BIGINT AS wait_ns, -- Its own waiting for others.
   times_last::BIGINT AS times_last, -- In how many collectives it was last.
   collectives::BIGINT AS collectives, -- Its collectives that were matched.
-  m.member -- The rank, or what stands for it; see _rank_key.
+  m.member -- The rank; where that is not recorded, its GPU, process and trace.
 FROM members m
 LEFT JOIN by_member w ON w.run = m.run AND w.member = m.member

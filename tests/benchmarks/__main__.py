@@ -16,7 +16,7 @@ from support import REPOSITORY
 CASES = {
     case.__name__: case
     for case in (
-        *(many_runs.startup, kineto.kineto, kineto.whatif, kineto.views, kineto.mixed, kineto.large),
+        *(many_runs.startup, many_runs.small, kineto.kineto, kineto.whatif, kineto.views, kineto.mixed, kineto.large),
         *(vendors.nsys, vendors.rocprof, vendors.databases, many_runs.runs, bucket.bucket, long_history.history),
         *(many_runs.ranks, manifest.manifest),
         *(changes.changes, changes.gate, accuracy.replay, accuracy.steps),
@@ -31,6 +31,7 @@ class Bench:
     work: Path
     peers: Path
     runs: int
+    release: Path | None
 
     def peer(self, *arguments, repeats=1):
         python = self.peers / "bin" / "python"
@@ -47,13 +48,14 @@ def main():
     parser.add_argument("--work", type=Path, help="keep the inputs here for the next run; they take 5 GB")
     parser.add_argument("--peers", type=Path, default=REPOSITORY / ".venv-peers", help="the peers' environment")
     parser.add_argument("--runs", type=int, default=10_000, help="the length of the long history")
+    parser.add_argument("--release", type=Path, help="the `tracewh` program of the last release, to compare with")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
         parser.error(f"there is no case {', '.join(unknown)}")
     compileall.compile_dir(REPOSITORY / "warehouse", quiet=1)  # as an installation does
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench((arguments.work or Path(scratch)).resolve(), arguments.peers, arguments.runs)
+        bench = Bench((arguments.work or Path(scratch)).resolve(), arguments.peers, arguments.runs, arguments.release)
         bench.work.mkdir(parents=True, exist_ok=True)
         for name in arguments.cases or CASES:
             CASES[name](bench)

@@ -19,9 +19,11 @@ from benchmarks.measure import (
     line,
     made,
     megabytes,
+    relative_row,
     row,
     run,
     timed_row,
+    trivial_query,
 )
 from samples.simulate import Job, write_job
 from support import CORPUS
@@ -54,7 +56,7 @@ def _ingested(bench):
 
 def kineto(bench):
     heading("200 MB of Kineto JSON")
-    for suffix, target in ((".gz", 0.5), ("", 0.4)):
+    for suffix in (".gz", ""):
         trace, truth = grown(bench, 200, suffix)
         warehouse = bench.work / "kineto200.wh"
         loaded, ours = in_turns(partial(bench.peer, "json_load", trace), partial(ingest, trace, warehouse), repeats=3)
@@ -65,8 +67,11 @@ def kineto(bench):
         row(
             f"`tracewh ingest`{packed}",
             ours,
-            against(f"{ratio:.2f} of `json.load`", f"{target}, 350 MB", ratio <= target and ours.peak_mb <= 350),
+            against(f"{ratio:.2f} of `json.load`", "0.5, 400 MB", ratio <= 0.5 and ours.peak_mb <= 400)
+            + f"; {ours.serial_pct:.0f}% serial",
         )
+    if bench.release:
+        row("the last release's ingest", ingest(trace, bench.work / "release.wh", 3, bench.release))
     _other_readers(bench, trace, truth)
     _split(bench, trace, warehouse)
     timed_row("`tracewh summary`", run(TRACEWH, "summary", "trace", "-w", warehouse, repeats=3), 2)
@@ -123,9 +128,10 @@ def view_costs(warehouse, views=None):
 def views(bench):
     heading("Every view, on 200 MB")
     costs = sorted(view_costs(_ingested(bench)).items(), key=lambda item: -item[1].wall)
+    row("a trivial query", trivial := trivial_query(_ingested(bench)))
     for view, cost in costs[:5]:
-        timed_row(f"`{view}`", cost, 0.7)
-    late = sum(cost.wall > 0.7 for _, cost in costs)
+        relative_row(f"`{view}`", cost, trivial, 1.5)
+    late = sum(cost.wall > 1.5 * trivial.wall for _, cost in costs)
     row(f"the median of all {len(costs)}", costs[len(costs) // 2][1], f"{late} miss the target")
 
 

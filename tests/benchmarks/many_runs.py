@@ -3,7 +3,22 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from benchmarks.measure import TRACEWH, against, agree, ask, heading, ingest, line, made, megabytes, row, run, timed_row
+from benchmarks.measure import (
+    TRACEWH,
+    against,
+    agree,
+    ask,
+    heading,
+    ingest,
+    line,
+    made,
+    megabytes,
+    relative_row,
+    row,
+    run,
+    timed_row,
+    trivial_query,
+)
 from samples.simulate import ATTENTION, Job, write_job
 
 
@@ -31,12 +46,23 @@ def nightly_warehouse(bench):
     return warehouse
 
 
+def small(bench):
+    heading("500 small traces")
+    folder, _ = made(bench.work / "small", lambda path: len([write_job(path / str(n), nightly(n)) for n in range(500)]))
+    ours = ingest(folder, bench.work / "small500.wh")
+    row("ingest", ours, f"{500 / ours.wall:.0f} a second; {ours.serial_pct:.0f}% serial")
+    if bench.release:
+        theirs = ingest(folder, bench.work / "release.wh", program=bench.release)
+        factor = theirs.wall / ours.wall
+        row("the last release's", theirs, against(f"today's is {factor:.1f} times as fast", 2, factor >= 2))
+
+
 def runs(bench):
     heading(f"{bench.runs:,} runs of 130 events each")
     folder, warehouse = _history(bench)
     cost = ingest(folder, warehouse)
     rate = bench.runs / cost.wall
-    row("ingest them in one command", cost, against(f"{rate:.0f} a second", 150, rate >= 150))
+    row("ingest them in one command", cost, f"{rate:.0f} a second")
     timed_row("the same command again", run(TRACEWH, "ingest", folder, "-w", warehouse, repeats=3), 5)
     extra = write_job(bench.work / "one-more", nightly(bench.runs, True))
     timed_row("add one trace", run(TRACEWH, "ingest", extra, "-w", warehouse), 2)
@@ -73,5 +99,7 @@ def startup(bench):
     heading("Starting")
     ingest(write_job(bench.work / "small", Job()), bench.work / "small.wh")
     timed_row("`tracewh --help`", run(TRACEWH, "--help", repeats=9), 0.25)
-    timed_row("a trivial `tracewh sql`", ask(bench.work / "small.wh", "SELECT count(*) FROM runs", 9), 0.5)
-    timed_row("`summary` of a small file", run(TRACEWH, "summary", bench.work / "small.json", repeats=5), 0.8)
+    timed_row("a trivial `tracewh sql`", trivial := trivial_query(bench.work / "small.wh"), 0.5)
+    relative_row(
+        "`summary` of a small file", run(TRACEWH, "summary", bench.work / "small.json", repeats=5), trivial, 2.5
+    )

@@ -35,6 +35,12 @@ class Cost:
         return Cost(self.wall + other.wall, self.cpu + other.cpu, max(self.peak_mb, other.peak_mb), other.output)
 
     @property
+    def serial_pct(self):
+        """The share of the CPU time that, by Amdahl's law, ran on one core while the others waited."""
+        cores = os.cpu_count()
+        return min(100 * (cores * self.wall / self.cpu - 1) / max(cores - 1, 1), 100)
+
+    @property
     def answer(self):
         return json.loads(self.output)
 
@@ -65,17 +71,21 @@ def _once(command):
     return Cost(wall, cpu, peak_kib * KIB_TO_MB, done.stdout)
 
 
-def ingest(path, warehouse, repeats=1):
+def ingest(path, warehouse, repeats=1, program=TRACEWH):
     """Into a new warehouse."""
 
     def clear():
         shutil.rmtree(warehouse, ignore_errors=True)
 
-    return run(TRACEWH, "ingest", path, "-w", warehouse, repeats=repeats, before=clear)
+    return run(program, "ingest", path, "-w", warehouse, repeats=repeats, before=clear)
 
 
 def ask(warehouse, query, repeats=1):
     return run(TRACEWH, "sql", query, "-w", warehouse, "--format", "json", repeats=repeats)
+
+
+def trivial_query(warehouse):
+    return ask(warehouse, "SELECT count(*) FROM runs", 9)
 
 
 def agree(what, ours, theirs, within=0.0):
@@ -101,6 +111,11 @@ def against(text, target, is_met):
 
 def timed_row(work, cost, seconds):
     row(work, cost, f"target {seconds:g} s: {'met' if cost.wall <= seconds else '**missed**'}")
+
+
+def relative_row(work, cost, trivial, most):
+    ratio = cost.wall / trivial.wall
+    row(work, cost, against(f"{ratio:.1f} times the trivial query", most, ratio <= most))
 
 
 def made(path, make):

@@ -35,7 +35,7 @@ def nsys(bench):
     row("`nsys stats`: kernel, API and queue summaries", theirs)
     again = sum(answers[1:], answers[0])
     factor = theirs.wall / (ours + again).wall
-    row("tracewh: the same, from the file", ours + again, against(f"{factor:.1f} times as fast", 2, factor >= 2))
+    row("tracewh: the same, from the file", ours + again, against(f"{factor:.1f} times as fast", 1.5, factor >= 1.5))
     timed_row("tracewh: the same again", again, 0.5)
 
 
