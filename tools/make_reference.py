@@ -59,7 +59,7 @@ def _link(name):
 
 
 def _entry(relation):
-    sources = [name for name in relation.depends_on if name in LISTED]
+    sources = [name for name in relation.depends_on if name in LISTED and LISTED[name].columns]
     optional = {
         f"Macro: `{signature(relation)}`.": relation.kind == "macro",
         f"One row per {', '.join(f'`{name}`' for name in relation.grain)}.": relation.grain,

@@ -3,6 +3,7 @@
 -- n-th. Otherwise one fits that has as many launches, in the order of the replay's nodes, if every matrix kernel then
 -- falls on a fitting operator. Those with the most equal grids win. What the winners disagree on stays unknown.
 -- grain: trace_id, event_id
+-- storage: temporary
 WITH launches AS (
   SELECT run, trace_id AS origin_trace_id, capture_id, event_id AS origin_id, e.start_ns, op_name, module, o.input_dims,
     family,

@@ -1,7 +1,6 @@
 -- Where in the program does each piece of GPU work come from? A graph's kernels have what its capture had.
 -- XLA and TensorFlow name an operator by its scopes, which stand for modules.
 -- grain: trace_id, event_id
--- storage: temporary
 WITH matches AS (
   FROM _graph_matches
 ),
