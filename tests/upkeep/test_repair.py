@@ -150,7 +150,7 @@ def test_a_change_has_no_causes_if_one_side_has_lost_its_parts(places, tmp_path)
 
 
 def test_a_summary_that_follows_from_the_others_is_not_lost(place, monkeypatch):
-    monkeypatch.setattr("tracewh.store.summary_plan.MANY_EVENTS", 0)  # as for a large run
+    monkeypatch.setattr("tracewh.build.sources.LARGE_FILE_EVENTS", 0)  # as for a large run
     warehouse, before = place.open(), summaries(place.open())
     warehouse.prune(night(3))
     place.harm(file_of(place, "n0", "_run_values"), "flip")

@@ -264,7 +264,7 @@ WEIGHTS = {
 @pytest.mark.parametrize("seed", range(int(os.environ.get("TRACEWH_SEQUENCES", 2))))
 def test_nothing_that_was_still_there_is_lost(places, tmp_path, seed, request, monkeypatch):
     if seed % 2:
-        monkeypatch.setattr("tracewh.store.summary_plan.MANY_EVENTS", 0)  # as for large runs
+        monkeypatch.setattr("tracewh.build.sources.LARGE_FILE_EVENTS", 0)  # as for large runs
     world = World(places, tmp_path, f"{seed} {request.node.callspec.params['places']}")
     for _ in range(STEPS):
         (step,) = world.chance.choices(list(WEIGHTS), WEIGHTS.values()) if world.model else [World.ingest_job]
