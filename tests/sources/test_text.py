@@ -5,6 +5,8 @@ import gzip
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from support.chrome import plain_trace
 from support.reading import faults, read_content
@@ -65,8 +67,33 @@ def test_data_is_not_taken_for_a_prefix():
     assert b"".join(text.clean([data], data)) == data
 
 
-def test_stray_bytes_are_windows_text():
-    assert b"5 \xb5s, 5 \xc2\xb5s".decode("utf-8", text.LENIENT) == "5 µs, 5 µs"
+def lines_of(content, folder):
+    (folder / "file").write_bytes(content)
+    (file,) = find_files([folder / "file"], folder)
+    return list(Source(file, folder).lines())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("plain_lines", [0, 200_000])
+def test_a_letter_beyond_ascii_is_read_wherever_it_comes(tmp_path, encoding, plain_lines):
+    lines = ["gemm,5 ms\n"] * plain_lines + ["größe…,5 µs\n"]
+    assert lines_of("".join(lines).encode(encoding), tmp_path) == lines
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("first", ["gemm,5 us\n", "größe,5 µs\n"])
+def test_a_cut_inside_a_character_costs_only_that_character(tmp_path, encoding, first):
+    whole, cut = lines_of(f"{first}copy,7 µ".encode(encoding)[:-1], tmp_path)
+    assert (whole, cut[:-1]) == (first, "copy,7 ")
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(
+    st.sampled_from(["", "# coding: cp1252\n", '<meta charset="windows-1252">', "\x1b[1m", "+ADw-", "BM"]),
+    st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff")),
+)
+def test_valid_utf8_is_never_misread(start, rest):
+    assert text.decode((start + rest).encode()) == start + rest
 
 
 @pytest.mark.parametrize(

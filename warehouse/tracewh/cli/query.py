@@ -64,13 +64,13 @@ def _query_text(query: str, file: Path | None) -> str:
             raise QueryError(f"{error.filename}: {error.strerror}") from None
     if query == "-" and sys.stdin.isatty():
         raise UsageError("give a query, a .sql file, or pipe one in; `tracewh shell` is interactive")
-    return _decoded(sys.stdin.buffer.read() if query == "-" else os.fsencode(query))
+    return _decoded(sys.stdin.buffer.read()) if query == "-" else os.fsencode(query).decode(errors="replace")
 
 
 def _decoded(data: bytes) -> str:
-    from tracewh.sources.text import wide_encoding
+    from tracewh.sources.text import decode
 
-    return data.decode(wide_encoding(data) or "utf-8", errors="replace").removeprefix("\ufeff")
+    return decode(data)
 
 
 def shell(

@@ -61,7 +61,7 @@ def find_table(source: Source, is_header: Callable[[set[str]], bool], whole_file
     """The table under the first line whose headings pass, in the file's first 64 KiB or in all of it."""
     if not source.is_text or (text.BARE_JSON.match(source.head) and not whole_file):
         return None
-    lines = source.lines() if whole_file else source.head.decode("utf-8", text.LENIENT).split("\n")
+    lines = source.lines() if whole_file else text.decode(source.head).split("\n")
     for number, line in enumerate(lines, 1):
         for delimiter in (d for d in DELIMITERS if d in line):
             try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import mmap
 import os
 import re
@@ -16,10 +17,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from tracewh import limits
 from tracewh.names import DIGEST_CHARS
 from tracewh.sources import notebook, text
-from tracewh.sources.compression import Content
+from tracewh.sources.compression import BLOCK_BYTES, Content
 from tracewh.sources.files import File, stamp_of
 
 HEAD_BYTES = 1 << 16
@@ -86,15 +86,13 @@ class Source:
             return file.read() == b"\n"
 
     def text(self) -> str:
-        return self.path.read_bytes().decode("utf-8", text.LENIENT)
+        return text.decode(self.path.read_bytes())
 
     def lines(self) -> Iterator[str]:
         """Each line with its line break, which only a cut-off or unfinished last line lacks."""
-        with self.path.open(encoding="utf-8", errors=text.LENIENT, newline="\n") as file:
-            while line := file.readline(limits.MAX_LINE_BYTES + 1):
-                if len(line) > limits.MAX_LINE_BYTES:
-                    raise text.line_too_long()
-                yield line
+        with self.path.open("rb") as file:
+            for block in text.whole_lines(iter(partial(file.read, BLOCK_BYTES), b"")):
+                yield from io.StringIO(text.decode(block), newline="\n")
 
     def find(self, pattern: re.Pattern[bytes], start: int = 0) -> re.Match[bytes] | None:
         """Whether a pattern shorter than 4 KiB occurs. For its place, use `offset_of`."""

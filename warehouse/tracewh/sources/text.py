@@ -1,4 +1,4 @@
-"""Turn text as people save and paste it into what the tool printed: UTF-8 lines that end in LF."""
+"""Turn text as people save and paste it into what the tool printed: plain lines that end in LF."""
 
 from __future__ import annotations
 
@@ -10,12 +10,9 @@ from tracewh import limits
 from tracewh.errors import RefusedError
 from tracewh.sources import markup, notebook
 
-BOMS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+WIDE_ENCODINGS = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "cp1252", *WIDE_ENCODINGS)
+"""What tools, PowerShell and spreadsheets write."""
 _VARINT = rb"[\x80-\xff]{0,9}[\x00-\x7f]"
 # Embedded source and names can fill the head of any of these, so that counting its bytes would call it text.
 BINARY_START = re.compile(
@@ -48,16 +45,18 @@ _PREFIXES = (
 LOG_PREFIX = re.compile(rb"\n(?:" + b"|".join(_PREFIXES) + rb"){1,4}")
 
 
-def wide_encoding(head: bytes) -> str | None:
-    """UTF-16 or UTF-32, if that is what the text is in."""
-    for bom, encoding in BOMS.items():
-        if head.startswith(bom):
-            return encoding
-    even, odd = head[0:200:2], head[1:200:2]
-    for encoding, letters, zeros in (("utf-16-le", even, odd), ("utf-16-be", odd, even)):
-        if len(zeros) >= 4 and 0 not in letters and zeros.count(0) > 0.9 * len(zeros):
-            return encoding
-    return None
+def encoding_of(data: bytes) -> str:
+    """One of `ENCODINGS`. The data may end inside a character."""
+    import chardet  # it takes a tenth of a second to load, which plain JSON and binary formats never need
+
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=ENCODINGS, no_match_encoding="utf-8", compat_names=False
+    )
+    return found["encoding"] or "utf-8"
+
+
+def decode(data: bytes) -> str:
+    return data.decode(encoding_of(data), "replace")
 
 
 def is_text(head: bytes) -> bool:
@@ -65,21 +64,22 @@ def is_text(head: bytes) -> bool:
     if BINARY_START.match(head):
         return False
     controls = len(head) - len(head.translate(None, CONTROL_BYTES))
-    return bool(wide_encoding(head) or BARE_JSON.match(head)) or controls * 100 < len(head)
+    return controls * 100 < len(head) or bool(BARE_JSON.match(head)) or encoding_of(head) in WIDE_ENCODINGS
 
 
 def needs_cleaning(head: bytes) -> bool:
     """JSON as it was written is read in place, however large."""
-    return is_text(head) and (
-        wide_encoding(head) is not None or not BARE_JSON.match(head) or notebook.is_notebook(head)
-    )
+    return is_text(head) and (not BARE_JSON.match(head) or notebook.is_notebook(head))
 
 
 def clean(blocks: Iterable[bytes], head: bytes) -> Iterator[bytes]:
-    encoding = wide_encoding(head)
-    blocks = notebook.as_text(blocks) if notebook.is_notebook(head) else blocks
+    """The patterns here and in the readers are ASCII bytes, so UTF-16 and UTF-32 become UTF-8 first."""
+    if notebook.is_notebook(head):
+        blocks = notebook.as_text(blocks)
+    elif (encoding := encoding_of(head)) in WIDE_ENCODINGS:
+        blocks = (text.encode() for text in codecs.iterdecode(blocks, encoding, errors="replace"))
     is_web_page, pasted = markup.WEB_PAGE.match(head), None
-    for number, lines in enumerate(_whole_lines(_as_utf8(blocks, encoding) if encoding else blocks)):
+    for number, lines in enumerate(whole_lines(blocks)):
         if number == 0:
             lines = lines.removeprefix(codecs.BOM_UTF8)
         lines = re.sub(rb"\r+\n?", b"\n", lines) if b"\r" in lines else lines
@@ -93,20 +93,13 @@ def clean(blocks: Iterable[bytes], head: bytes) -> Iterator[bytes]:
         yield markup.without_emphasis(FENCE.sub(b"\n", LOG_PREFIX.sub(b"\n", b"\n" + lines + b"\n")))[1:-1]
 
 
-def line_too_long() -> RefusedError:
-    return RefusedError(f"a line is longer than the limit of {limits.MAX_LINE_BYTES >> 20} MiB")
-
-
 def _is_pasted_table(lines: bytes) -> bool:
     sample = [line.rstrip() for line in lines[:65536].split(b"\n") if line.startswith(b"|")]
     return len(sample) >= 3 and sum(line.endswith(b"| |") for line in sample) > 0.9 * (len(sample) - 2)
 
 
-def _as_utf8(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
-    return (text.encode() for text in codecs.iterdecode(blocks, encoding, errors="replace"))
-
-
-def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes, in blocks that end where a line does."""
     pending = bytearray()
     for block in blocks:
         end = block.rfind(b"\n") + 1
@@ -115,16 +108,6 @@ def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
             pending.clear()
         pending += block[end:]
         if len(pending) > limits.MAX_LINE_BYTES:
-            raise line_too_long()
+            raise RefusedError(f"a line is longer than the limit of {limits.MAX_LINE_BYTES >> 20} MiB")
     if pending:
         yield bytes(pending)
-
-
-def _read_as_windows(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-LENIENT = "tracewh-windows"
-"""An error handler for UTF-8: stray bytes are most often Windows-1252, as a spreadsheet saves it."""
-codecs.register_error(LENIENT, _read_as_windows)

@@ -81,7 +81,7 @@ def _decode(source: Source) -> Extract:
 
 def _first_object(content: bytes) -> Extract:
     """Text after it, as in a paste, is ignored. A second extract is not."""
-    content = content.decode("utf-8", text.LENIENT).encode()
+    content = text.decode(content).encode()
     try:
         return msgspec.json.decode(content, type=Extract)
     except msgspec.DecodeError as error:

@@ -25,7 +25,7 @@ def recognise(source: Source) -> bool:
             return True
         is_announced = any(NVPROF.opening.lines(data))
     # A spreadsheet may have changed the case or order of the headings, but then they stand at the top.
-    lines = source.lines() if is_announced else source.head.decode("utf-8", text.LENIENT).splitlines()
+    lines = source.lines() if is_announced else text.decode(source.head).splitlines()
     return any(next(found.rows, None) if isinstance(found, Table) else found.opens_results for found in scan(lines))
 
 

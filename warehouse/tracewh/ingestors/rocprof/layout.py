@@ -51,8 +51,7 @@ def by_output(sources: Sequence[Source]) -> list[list[Source]]:
 
 
 def _mentions(file: File, words: re.Pattern[bytes]) -> bool:
-    start = file.start[: len(file.start) // 4 * 4]
-    return bool(words.search(start.decode(text.wide_encoding(start) or "ascii", "ignore").lower().encode()))
+    return bool(words.search(text.decode(file.start).lower().encode()))
 
 
 def _compute_workloads(files: Sequence[File]) -> Iterator[Bundle]:
