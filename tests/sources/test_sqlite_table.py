@@ -1,4 +1,4 @@
-"""Batches and joins against SQLite's own, with and without the compiled reader of pages."""
+"""Batches and joins against SQLite's own."""
 
 import random
 import sqlite3
@@ -7,16 +7,13 @@ from contextlib import closing
 import pyarrow as pa
 import pytest
 
-from tracewh import native
 from tracewh.sources import sqlite, sqlite_table
 from tracewh.sources.sqlite_table import KEY, TEXT, Table
 
 
-@pytest.fixture(autouse=True, params=["pages", "sqlite"])
-def small_batches(request, monkeypatch):
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
     monkeypatch.setattr(sqlite_table, "BATCH_ROWS", 300)
-    if request.param == "sqlite":
-        monkeypatch.setattr(native, "library", lambda: None)
 
 
 def written(path, key, rows):
@@ -36,7 +33,7 @@ def test_rows_by_key_are_those_of_a_left_join(tmp_path, key):
     ids = chance.sample(range(-500, 4000), 2000)
     path = written(tmp_path / "db", key, [(i, i * i, "long" * 200 if i == max(ids) else f"µ{i}") for i in ids])
     with sqlite.connect(path) as database:
-        table = Table(database, path, "x")
+        table = Table(database, "x")
         whole = database.execute("SELECT CAST(id AS INTEGER), t FROM x ORDER BY rowid").fetchall()
         assert tuples(table.whole({"ID": KEY, "t": TEXT})) == whole
         for count in (1, 7, 3000):
@@ -49,13 +46,13 @@ def test_rows_by_key_are_those_of_a_left_join(tmp_path, key):
 def test_values_of_other_types_are_converted(tmp_path):
     path = written(tmp_path / "db", "INTEGER PRIMARY KEY", [(1, "", 7), (2, 12.0, b"\xff"), (3, "5", 0.5), (4, 6, "a")])
     with sqlite.connect(path) as database:
-        rows = Table(database, path, "x").whole({"rowid": KEY, "n": KEY, "t": TEXT})
+        rows = Table(database, "x").whole({"rowid": KEY, "n": KEY, "t": TEXT})
     assert tuples(rows) == [(1, None, "7"), (2, 12, "\ufffd"), (3, 5, "0.5"), (4, 6, "a")]
 
 
 def test_what_the_file_lacks_is_null_or_empty(tmp_path):
     path = written(tmp_path / "db", "INTEGER PRIMARY KEY", [(1, 2, "a"), (3, 4, "b")])
     with sqlite.connect(path) as database:
-        present, absent = Table(database, path, "x"), Table(database, path, "y")
+        present, absent = Table(database, "x"), Table(database, "y")
         assert (tuples(present.whole({"z": KEY})), tuples(absent.whole({"z": KEY}))) == ([(None,)] * 2, [])
         assert tuples(absent.at("id", pa.array([1, 3]), {"t": TEXT})) == [(None,)] * 2

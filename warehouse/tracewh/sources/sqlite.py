@@ -13,8 +13,8 @@ from tracewh.sources.source import Source
 
 MAGIC = b"SQLite format 3\0"
 LAST_ROWID = 2**63 - 1
-Span = tuple[int, int, int]
-"""The first and last rowid, and the most rows that lie between them."""
+Span = str
+"""What follows a table's name in a query for a range of its rows, in the order of their rowids."""
 
 
 def is_sqlite(source: Source) -> bool:
@@ -50,7 +50,9 @@ def connect(source: Source | Path) -> Iterator[sqlite3.Connection]:
     if _ends_inside_a_page(path):
         raise RefusedError("the SQLite file is damaged or cut off (it ends inside a page)")
     try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as database:
+        # A statement that lists thousands of keys takes megabytes, so few are kept.
+        uri = f"{path.absolute().as_uri()}?immutable=1"
+        with closing(sqlite3.connect(uri, uri=True, cached_statements=4)) as database:
             database.text_factory = lambda data: data.decode("utf-8", "replace")
             database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, limits.MAX_EVENT_BYTES)
             database.executescript("PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON")
@@ -72,9 +74,20 @@ def spans(database: sqlite3.Connection, table: str, size: int) -> Iterator[Span]
     while edge := database.execute(query, [low]).fetchone():
         if not isinstance(edge[0], int) or edge[0] <= low:
             raise RefusedError(f"the SQLite file is damaged (the rows of {table} are out of order)")
-        yield low, edge[0] - 1, size
+        yield span(low, edge[0] - 1)
         low = edge[0]
-    yield low, LAST_ROWID, size
+    yield span(low, LAST_ROWID)
+
+
+def span(first: int, last: int) -> Span:
+    return f"NOT INDEXED WHERE rowid BETWEEN {first} AND {last}"
+
+
+def rowid_column(database: sqlite3.Connection, table: str) -> str:
+    """A primary key that needs no index is another name for the rowid."""
+    query = """SELECT name FROM pragma_table_info(:table)
+        WHERE pk AND NOT EXISTS (SELECT 1 FROM pragma_index_list(:table) WHERE origin = 'pk')"""
+    return next((name for (name,) in database.execute(query, {"table": table})), "rowid")
 
 
 def quoted(name: str) -> str:

@@ -4,29 +4,18 @@ from __future__ import annotations
 
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tracewh.sources import sqlite, sqlite_pages
+from tracewh.sources import sqlite
 from tracewh.sources.sqlite import quoted
+from tracewh.sources.sqlite_columns import Columns, Reading, select
 
 BATCH_ROWS = 20_000
-
-
-class Reading(NamedTuple):
-    """How a column is read. SQLite lets any column hold any type."""
-
-    type: pa.DataType
-    convert: sqlite_pages.Convert
-    """What a value of another type counts as."""
-
-
-Columns = Mapping[str, Reading]
 
 
 def text(value: Any) -> str | None:
@@ -41,18 +30,17 @@ def _key(value: Any) -> int | None:
 
 TEXT = Reading(pa.string(), text)
 KEY = Reading(pa.int64(), _key)
-_PLAIN = {pa.int64(): int, pa.string(): str}
 
 
 class Table:
     """A column that it lacks is NULL, and a table that the file lacks is empty. As in SQL, names have no case."""
 
-    def __init__(self, database: sqlite3.Connection, path: Path, name: str) -> None:
-        self._database, self._path, self._name = database, path, name
+    def __init__(self, database: sqlite3.Connection, name: str) -> None:
+        self._database, self._name = database, name
         exists = name in sqlite.ordinary_tables(database)
         self._stored = {column.lower(): column for column in sqlite.column_names(database, name)} if exists else {}
         if exists:
-            self._stored["rowid"] = sqlite_pages.rowid_column(database, name)
+            self._stored["rowid"] = sqlite.rowid_column(database, name)
 
     def has(self, column: str) -> bool:
         return column.lower() in self._stored
@@ -62,11 +50,8 @@ class Table:
         if not self._stored:
             return
         wanted = self._wanted(columns)
-        for low, high, most_rows in sqlite.spans(self._database, self._name, BATCH_ROWS):
-            rows = self._from_pages(wanted, (low, high), most_rows)
-            if rows is None:
-                rows = self._from_sqlite(wanted, f"rowid BETWEEN {low} AND {high}")
-            if len(rows):
+        for span in sqlite.spans(self._database, self._name, BATCH_ROWS):
+            if len(rows := select(self._database, self._name, wanted, span)):
                 yield self._named(rows, columns)
 
     def whole(self, columns: Columns) -> pa.Table:
@@ -79,17 +64,18 @@ class Table:
             rows, places = pa.table({}), pa.nulls(len(ids), pa.int32())
         else:
             key = self._stored[key.lower()]
-            rows = self._with_keys(key, distinct, self._wanted(columns) | {key: KEY})
+            rows = select(self._database, self._name, self._wanted(columns) | {key: KEY}, self._having(key, distinct))
             places = pc.index_in(ids, rows[key].combine_chunks(), skip_nulls=True)
         found = self._named(rows, columns)
         encoded = (column.dictionary_encode() if column.type == pa.string() else column for column in found.columns)
         return pa.table(list(encoded), found.column_names).take(places)
 
-    def _with_keys(self, key: str, ids: np.ndarray, wanted: Columns) -> pa.Table:
-        rows = self._from_pages(wanted, ids, len(ids)) if key == self._stored["rowid"] else None
-        if rows is None:
-            return self._from_sqlite(wanted, f"{quoted(key)} IN ({','.join(map(str, ids.tolist()))})")
-        return rows
+    def _having(self, key: str, ids: np.ndarray) -> str:
+        """A clause for at least the rows with these rising ids. Reading on costs a quarter of looking a row up."""
+        first, last = int(ids[0]), int(ids[-1])
+        if key == self._stored["rowid"] and last - first < 4 * len(ids):
+            return sqlite.span(first, last)
+        return f"WHERE {quoted(key)} IN ({','.join(map(str, ids.tolist()))}) ORDER BY rowid"
 
     def _wanted(self, columns: Columns) -> dict[str, Reading]:
         """Under their stored names, and at least one, or the rows could not be counted."""
@@ -100,19 +86,3 @@ class Table:
         stored = {name: self._stored.get(name.lower()) for name in columns}
         found = dict(zip(rows.column_names, rows.columns))
         return pa.table({n: found.get(stored[n], pa.nulls(len(rows), r.type)) for n, r in columns.items()})
-
-    def _from_pages(self, wanted: Columns, rowids: tuple[int, int] | np.ndarray, most_rows: int) -> pa.Table | None:
-        types, converts = (dict(zip(wanted, part)) for part in zip(*wanted.values()))
-        return sqlite_pages.read_rows(self._database, self._path, self._name, types, rowids, most_rows, converts)
-
-    def _from_sqlite(self, wanted: Columns, condition: str) -> pa.Table:
-        query = f"SELECT {', '.join(map(quoted, wanted))} FROM {quoted(self._name)} WHERE {condition} ORDER BY rowid"
-        values = list(zip(*self._database.execute(query))) or [()] * len(wanted)
-        return pa.table(list(map(_array, values, wanted.values())), list(wanted))
-
-
-def _array(values: Sequence[Any], reading: Reading) -> pa.Array:
-    plain = {_PLAIN[reading.type], type(None)}
-    if not plain.issuperset(map(type, values)):
-        values = [value if type(value) in plain else reading.convert(value) for value in values]
-    return pa.array(values, reading.type)

@@ -29,7 +29,7 @@ def gpu_metrics(export: Export, context: Context) -> Iterator[Item]:
     listed = export.records("TARGET_INFO_GPU_METRICS", typeId=pa.int64(), metricId=pa.int64(), metricName=pa.string())
     names = {(source, metric): name for source, metric, name in listed}
     for span in export.spans(METRICS, SAMPLES_AT_ONCE):
-        rows = export.span(METRICS, {**integers("timestamp typeId metricId"), "value": pa.float64()}, span)
+        rows = export.select(METRICS, {**integers("timestamp typeId metricId"), "value": pa.float64()}, span)
         for source in rows["typeId"].drop_null().unique().to_pylist():
             own = {metric: name for (of, metric), name in names.items() if of == source}
             yield from _samples(rows.filter(pc.equal(rows["typeId"], source)), source & GPU_OF_TYPE, own, context)

@@ -7,14 +7,16 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from tracewh.errors import RefusedError
-from tracewh.sources import sqlite, sqlite_pages
+from tracewh.sources import sqlite
 from tracewh.sources.sqlite import Span, quoted
+from tracewh.sources.sqlite_columns import Reading, select
 
 ID_MASK = 0xFFFFFF
 """A global id holds the thread in its lowest 24 bits, the process in the next 24, and then the machine."""
@@ -27,8 +29,8 @@ ROWS_TO_GATHER = 50_000
 class Export:
     """Tables go by their plain names, also where the file has them as NVTX_EVENTS_V2."""
 
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self.connection, self._path = connection, path
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
         versions: defaultdict[str, list[str]] = defaultdict(list)
         for name in sorted(sqlite.ordinary_tables(connection), key=lambda name: (len(name), name)):
             versions[plain_name(name)].append(name)
@@ -59,37 +61,19 @@ class Export:
     def select(self, table: str, columns: Mapping[str, pa.DataType], clause: str = "") -> pa.Table:
         """A column that the table lacks is NULL, and a table that the export lacks is empty."""
         present = self.columns(table)
-        wanted = {name: kind for name, kind in columns.items() if name in present}
-        query = f"SELECT {', '.join(map(quoted, wanted))} FROM {self._quoted(table)} {clause}"
-        rows = self.connection.execute(query).fetchall() if wanted else []
+        wanted = {name: Reading(kind, partial(_widened, kind)) for name, kind in columns.items() if name in present}
         try:
-            found = dict(zip(wanted, pa.array(rows, pa.struct(wanted)).flatten()))
-        except (pa.ArrowException, OverflowError):
-            raise _wrong_value(table) from None
-        return pa.table({n: found[n] if n in found else pa.nulls(len(rows), kind) for n, kind in columns.items()})
-
-    def span(self, table: str, columns: Mapping[str, pa.DataType], span: Span) -> pa.Table:
-        """Like `select`, for one of `spans`."""
-        wanted = {name: columns[name] for name in self.columns(table) if name in columns}
-        rows = sqlite_pages.read_rows(self.connection, self._path, self._stored[table], wanted, span[:2], span[2])
-        if rows is None:
-            self._check_whole_numbers(table, wanted, clause := f"WHERE rowid BETWEEN {span[0]} AND {span[1]}")
-            return self.select(table, columns, clause)
+            rows = select(self.connection, self._stored[table], wanted, clause) if wanted else pa.table({})
+        except (pa.ArrowException, OverflowError, TypeError):
+            raise damaged(f"{table} holds a value of the wrong type or size") from None
         return pa.table({n: rows[n] if n in wanted else pa.nulls(len(rows), kind) for n, kind in columns.items()})
-
-    def _check_whole_numbers(self, table: str, columns: Mapping[str, pa.DataType], clause: str) -> None:
-        """Arrow would cut their decimals off."""
-        tests = (f"typeof({quoted(name)}) = 'real'" for name, kind in columns.items() if pa.types.is_integer(kind))
-        query = f"SELECT 1 FROM {self._quoted(table)} {clause} AND ({' OR '.join(['0', *tests])})"
-        if self.connection.execute(query).fetchone():
-            raise _wrong_value(table)
 
     def whole(self, table: str, columns: Mapping[str, pa.DataType]) -> pa.Table:
         """All rows of a table that may be long."""
         if table not in self.tables:
             return pa.schema(columns).empty_table()
         spans = self.spans(table, ROWS_TO_GATHER)
-        return pa.concat_tables(self.span(table, columns, span) for span in spans).combine_chunks()
+        return pa.concat_tables(self.select(table, columns, span) for span in spans).combine_chunks()
 
     def records(self, table: str, clause: str = "", **columns: pa.DataType) -> list[tuple[Any, ...]]:
         return list(zip(*(column.to_pylist() for column in self.select(table, columns, clause).columns)))
@@ -118,11 +102,14 @@ class Export:
 @contextmanager
 def open_export(path: Path) -> Iterator[Export]:
     with sqlite.connect(path) as connection:
-        yield Export(connection, path)
+        yield Export(connection)
 
 
-def _wrong_value(table: str) -> RefusedError:
-    return damaged(f"{table} holds a value of the wrong type or size")
+def _widened(kind: pa.DataType, value: Any) -> Any:
+    """Arrow refuses what it cannot convert, but it would cut a real number's decimals off."""
+    if isinstance(value, float) and pa.types.is_integer(kind):
+        raise TypeError
+    return value
 
 
 def plain_name(table: str) -> str:

@@ -52,7 +52,7 @@ def _convert(export: Export, context: Context, table: EventTable, span: Span) ->
         for name, declared in export.columns(table.name).items()
         if declared in NUMERIC and name not in wanted and name not in REFERENCES
     }
-    chunk = Chunk(export, context, export.span(table.name, wanted | others, span))
+    chunk = Chunk(export, context, export.select(table.name, wanted | others, span))
     rows_read = chunk.rows.num_rows
     converted = table.convert(chunk)
     converted.setdefault("category", chunk.constant(table.name.removeprefix(cuda.CUPTI)))

@@ -47,7 +47,7 @@ def is_of_nvprof(tables: frozenset[str]) -> bool:
 
 def read(source: Source) -> Iterator[Item]:
     with sqlite.connect(source) as connection:
-        tables = Tables(connection, source.path)
+        tables = Tables(connection)
         if tables.with_rows.isdisjoint({*activities.READERS, "MARKER"}):
             raise RefusedError("nvprof recorded no kernel, copy, call or range in it")
         yield from _events(tables, _sole_process(tables))

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
 from tracewh.errors import RefusedError
 from tracewh.sources import sqlite
-from tracewh.sources.sqlite_table import Reading, Table
+from tracewh.sources.sqlite_columns import Reading
+from tracewh.sources.sqlite_table import Table
 
 PREFIX = "CUPTI_ACTIVITY_KIND_"
 INTEGER = Reading(pa.int64(), lambda _: None)
@@ -21,8 +21,8 @@ PROCESS = 1
 class Tables:
     """They go by their names without `PREFIX`."""
 
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self._connection, self._path = connection, path
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
         found = (name.removeprefix(PREFIX) for name in sqlite.ordinary_tables(connection) if name.startswith(PREFIX))
         self.with_rows = {name for name in found if name.isidentifier() and self._has_rows(name)}
         # The name of a process is its command line, which must not come out under any id.
@@ -41,7 +41,7 @@ class Tables:
 
     def batches(self, table: str, columns: Mapping[str, str]) -> Iterator[pa.Table]:
         """Columns of integers, under the names that are their keys."""
-        stored = Table(self._connection, self._path, PREFIX + table)
+        stored = Table(self._connection, PREFIX + table)
         for batch in stored.batches(dict.fromkeys(columns.values(), INTEGER)):
             yield pa.table({name: batch[column] for name, column in columns.items()})
 

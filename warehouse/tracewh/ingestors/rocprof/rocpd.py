@@ -8,7 +8,6 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -53,16 +52,16 @@ def open_recordings(source: Source) -> Iterator[list[RocpdRecording]]:
     if not suffixes:
         raise NotAProfileError("it is a SQLite file, but no rocpd database")
     with sqlite.connect(source) as database:
-        yield [RocpdRecording(database, source.path, suffix) for suffix in suffixes]
+        yield [RocpdRecording(database, suffix) for suffix in suffixes]
 
 
 class RocpdRecording(Recording):
     format = "rocpd"
 
-    def __init__(self, database: sqlite3.Connection, path: Path, suffix: str) -> None:
+    def __init__(self, database: sqlite3.Connection, suffix: str) -> None:
         super().__init__()
         self._database, self._suffix = database, suffix
-        self._records = Records(database, path, suffix)
+        self._records = Records(database, suffix)
         self._check_schema()
         self._read_process()
         self.devices = [

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import sqlite3
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -16,7 +15,8 @@ import pyarrow.compute as pc
 from tracewh.errors import RefusedError
 from tracewh.ingestors.base.encoded import for_each, json_strings
 from tracewh.ingestors.rocprof.recording import CALLS, COPIES, DISPATCHES, json_object, table_of
-from tracewh.sources.sqlite_table import KEY, TEXT, Reading, Table
+from tracewh.sources.sqlite_columns import Reading
+from tracewh.sources.sqlite_table import KEY, TEXT, Table
 
 Columns = dict[str, pa.Array]
 WRONG_TYPE = "the SQLite file is damaged (a column holds a value of another type)"
@@ -49,8 +49,8 @@ def _readings(keys: str = "", numbers: str = "", texts: str = "") -> dict[str, R
 
 
 class Records:
-    def __init__(self, database: sqlite3.Connection, path: Path, suffix: str) -> None:
-        self._table = functools.cache(lambda name: Table(database, path, f"rocpd_{name}{suffix}"))
+    def __init__(self, database: sqlite3.Connection, suffix: str) -> None:
+        self._table = functools.cache(lambda name: Table(database, f"rocpd_{name}{suffix}"))
 
     def has(self, table: str, *columns: str) -> bool:
         return all(self._table(table).has(column) or self._is_moved(table, column) for column in columns)

@@ -41,7 +41,7 @@ def read(capture: Capture) -> Iterator[Item]:
     with sqlite.connect(capture.source) as database:
         _check_columns(database, tables)
         places = Places(database, tables)
-        table = functools.cache(functools.partial(Table, database, capture.source.path))
+        table = functools.cache(functools.partial(Table, database))
         yield from host.read(table, places)
         yield from gpu.read(table, backend_of(database, tables), places)
         if "rocpd_monitor" in tables:

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from tracewh.ingestors.base.numbers import integer
 from tracewh.limits import MAX_TIME_NS
-from tracewh.sources.sqlite_table import TEXT, Reading, Table, text
+from tracewh.sources.sqlite_columns import Reading
+from tracewh.sources.sqlite_table import TEXT, Table, text
 
 INT32 = 1 << 31
 
