@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import msgspec
 import pytest
@@ -10,6 +11,8 @@ from hypothesis import strategies as st
 
 from support import CORPUS, SAMPLES, needs_corpus
 from support.fuzzing import needs_helpers, share_taken
+from support.jobs import kernel, write_trace
+from support.reading import yielded
 from tracewh import native
 from tracewh.ingestors.base.chrome_events import text
 from tracewh.ingestors.chrome import scanning
@@ -29,6 +32,11 @@ EVENTS = st.fixed_dictionaries(
         **{"pid": IDS, "tid": IDS, "ts": TIMES, "dur": TIMES, "other": VALUES},
         "args": st.dictionaries(st.sampled_from([*scanning.KEYS.values(), "more"]), VALUES, max_size=4) | VALUES,
     },
+)
+MAY_BE_LEFT_TO_PYTHON = re.compile(
+    r"\\ud[89ab]"  # half of a surrogate pair
+    r'|\\.{1,12}": '  # an escape in a key
+    r'|"(?:ts|dur)": [0-9.]+e'  # a time with an exponent
 )
 
 
@@ -57,7 +65,14 @@ def events_of(file):
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.lists(EVENTS, min_size=1, max_size=4), st.sampled_from([None, 1, 2, 4, "\t"]), st.booleans())
 def test_generated_events(events, indent, is_ascii):
-    agrees(json.dumps(events, indent=indent, ensure_ascii=is_ascii).encode())
+    array = json.dumps(events, indent=indent, ensure_ascii=is_ascii)
+    assert agrees(array.encode()) or MAY_BE_LEFT_TO_PYTHON.search(array)
+
+
+def test_an_ordinary_trace_never_reaches_the_python_reader(tmp_path, monkeypatch):
+    monkeypatch.delattr(scanning, "scan_in_python")
+    path = write_trace(tmp_path / "trace.json", kernel("gemm", 10, 5))
+    assert [(row["name"], row["duration_ns"]) for row in yielded("timeline", path)] == [("gemm", 5000)]
 
 
 def test_what_is_damaged_is_never_taken():
