@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import json
+import sys
 
 import pytest
 from hypothesis import given, settings
@@ -85,6 +86,16 @@ def test_a_letter_beyond_ascii_is_read_wherever_it_comes(tmp_path, encoding, pla
 def test_a_cut_inside_a_character_costs_only_that_character(tmp_path, encoding, first):
     whole, cut = lines_of(f"{first}copy,7 µ".encode(encoding)[:-1], tmp_path)
     assert (whole, cut[:-1]) == (first, "copy,7 ")
+
+
+def test_a_stray_byte_changes_only_its_own_line(tmp_path):
+    content = "gemm,5 µs\n".encode() + "copy,7 µs\n".encode("cp1252") + "fill,9 µs\n".encode()
+    assert lines_of(content, tmp_path) == ["gemm,5 µs\n", "copy,7 µs\n", "fill,9 µs\n"]
+
+
+def test_utf8_is_read_without_loading_chardet(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "chardet", None)
+    assert lines_of("gemm,5 µs\n".encode(), tmp_path) == ["gemm,5 µs\n"]
 
 
 @settings(derandomize=True, deadline=None, database=None)

@@ -24,6 +24,7 @@ from tracewh.errors import RefusedError
 from tracewh.sources import json_repair
 from tracewh.sources.json_repair import BeyondRepairError, CutOffError, Repairer
 from tracewh.sources.source import mapped
+from tracewh.sources.text import is_utf8
 
 T = TypeVar("T")
 Bounds = tuple[int, int, bool]
@@ -131,7 +132,7 @@ def _keep_freed_memory() -> None:
 
 def _read_strictly(chunk: bytes, start: int, convert: Callable[[bytes], T]) -> Span[T] | None:
     body = chunk.rstrip()
-    if not _is_utf8(body):
+    if not is_utf8(body):
         return None
     try:
         if body.endswith(b","):
@@ -239,7 +240,7 @@ class _Scanner:
         length = valid_length(memoryview(self.data)[start:stop])
         if length == 0 and stop < len(self.data):
             raise json_repair.event_too_large()
-        if length and _is_utf8(valid := self.data[start : start + length]):
+        if length and is_utf8(valid := self.data[start : start + length]):
             self.position += length
             return valid
         return None
@@ -261,10 +262,3 @@ class _Scanner:
             raise json_repair.event_too_large()
         last = following or re.compile(rb"\}\s*(?=\])").search(self.data, self.position)
         self.position = last.end() if last else len(self.data)
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        return data.isascii() or bool(data.decode())
-    except UnicodeDecodeError:
-        return False

@@ -47,7 +47,9 @@ LOG_PREFIX = re.compile(rb"\n(?:" + b"|".join(_PREFIXES) + rb"){1,4}")
 
 def encoding_of(data: bytes) -> str:
     """One of `ENCODINGS`. The data may end inside a character."""
-    import chardet  # it takes a tenth of a second to load, which plain JSON and binary formats never need
+    if is_utf8(data) and b"\0" not in data:  # UTF-16 without a byte order mark can be valid UTF-8 too
+        return "utf-8-sig"
+    import chardet  # it takes a tenth of a second to load, and few files get this far
 
     found = chardet.detect(
         data, max_bytes=len(data) + 1, include_encodings=ENCODINGS, no_match_encoding="utf-8", compat_names=False
@@ -56,7 +58,17 @@ def encoding_of(data: bytes) -> str:
 
 
 def decode(data: bytes) -> str:
-    return data.decode(encoding_of(data), "replace")
+    if (encoding := encoding_of(data)) != "cp1252":
+        return data.decode(encoding, "replace")
+    # Many programs write to one log, so a stray byte says nothing about the other lines.
+    return "".join(line.decode("utf-8" if is_utf8(line) else encoding, "replace") for line in data.splitlines(True))
+
+
+def is_utf8(data: bytes) -> bool:
+    try:
+        return data.isascii() or bool(data.decode())
+    except UnicodeDecodeError:
+        return False
 
 
 def is_text(head: bytes) -> bool:
