@@ -126,3 +126,13 @@ def test_own_rules_come_first_and_faults_name_their_file(tmp_path):
     rules.write_text('[[rule]]\nclass = "moe"\npattern = "("\n')
     with pytest.raises(TracewhError, match=r"kernel_classes\.toml"):
         KernelRules.load(tmp_path)
+
+
+def test_stacks_are_numbered_as_their_work_comes():
+    """So the same trace gives the same rows in any process."""
+    names = [f"operator {letter}" for letter in "qwertyuiop"]
+    events = []
+    for number, name in enumerate(names, 1):
+        start = 100 * number
+        events += [span("cpu_op", name, start, 50), launch(start + 10, number), kernel("k", start + 20, 5, number)]
+    assert [(row["stack_id"], row["stack"]) for row in derived(*events)["_stacks"]] == list(enumerate(names))

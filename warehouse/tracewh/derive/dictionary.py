@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tracewh.ingestors.base.encoded import texts_at
+from tracewh.ingestors.base.encoded import texts_at, with_nulls
 
 NO_CODE = -1
 
@@ -46,9 +46,7 @@ class Texts:
 
     def decode(self, codes: np.ndarray) -> pa.Array:
         used, positions = _used(self._places.take(codes))
-        return pa.DictionaryArray.from_arrays(
-            pa.array(positions, mask=positions < 0), self._texts.take(used), safe=False
-        )
+        return pa.DictionaryArray.from_arrays(with_nulls(positions, positions < 0), self._texts.take(used), safe=False)
 
 
 def decode(codes: np.ndarray, values: Callable[[int], str | None]) -> pa.Array:

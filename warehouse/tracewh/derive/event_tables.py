@@ -18,6 +18,7 @@ from tracewh.derive.processes import Process
 from tracewh.derive.steps import Steps
 from tracewh.derive.time_faults import FAULTS
 from tracewh.derive.timeline import KIND, NO_TIME, NONE, Timeline
+from tracewh.ingestors.base.encoded import with_nulls
 from tracewh.ingestors.base.facts import KINDS
 from tracewh.names import without_suffix
 
@@ -27,7 +28,7 @@ PIECE_ROWS = 120_000
 
 
 def nullable(values: np.ndarray, absent: int = NONE) -> pa.Array:
-    return pa.array(values, mask=values == absent)
+    return with_nulls(values, values == absent)
 
 
 class EventTables:
@@ -56,7 +57,7 @@ class EventTables:
                 "kind": decode(self.columns["kind"][rows], KINDS.__getitem__),
                 "tid": decode(self.columns["tid"][rows], self.tids.__getitem__),
                 "parent_id": nullable(self.columns["parent"][rows]),
-                "self_ns": pa.array(self.columns["duration"][rows] - self.columns["covered"][rows], mask=~on_host),
+                "self_ns": with_nulls(self.columns["duration"][rows] - self.columns["covered"][rows], ~on_host),
             }
             yield kept_facts.beside(derived, given | by_column(details))
             self.columns.release()
@@ -156,7 +157,7 @@ class EventTables:
     def named(self, codes: np.ndarray) -> Piece:
         return {
             "name": self._texts.decode(codes),
-            "name_id": pa.array(self.name_ids[codes], mask=codes < 0),
+            "name_id": with_nulls(self.name_ids[codes], codes < 0),
         }
 
     def owned(self, codes: np.ndarray) -> Piece:

@@ -24,6 +24,7 @@ GLUE = re.compile(
     r"torchinductor|torch_compile_cache|transformers/(?:utils|integrations|pytorch_utils|activations)"
     r"|vllm/(?:compilation|utils|_custom_ops|_aiter_ops)|\w*profiler\w*\.py|torch_guard\.py|^csrc/"
 )
+ADDRESS_OR_COUNT = re.compile(r" at 0x[0-9a-f]+|(?<=#)\d+$")
 BACKWARD = "[backward]"
 
 
@@ -39,7 +40,7 @@ def label(name: str) -> str:
         return f"nn.Module: {module[1]}"
     if module := NAMED_MODULE.match(name):
         return "nn.Module: " + "/".join(part for part in module[1].split(".") if not part.isdigit())
-    return re.sub(r" at 0x[0-9a-f]+|(?<=#)\d+$", "", without_suffix(name))
+    return ADDRESS_OR_COUNT.sub("", without_suffix(name))
 
 
 def modules(labels: Sequence[str]) -> list[str]:
@@ -60,7 +61,10 @@ def grafted(own: list[str], forward: list[str]) -> list[str]:
 
 
 def source(labels: Sequence[str]) -> Source | None:
-    return next(filter(None, map(_own_source, reversed(labels))), None)
+    for text in reversed(labels):
+        if ":" in text and (own := _own_source(text)):  # the colon spares other labels the patterns
+            return own
+    return None
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -74,4 +78,4 @@ def _own_source(text: str) -> Source | None:
 
 
 def folded(labels: Sequence[str]) -> str:
-    return ";".join(text.replace(";", ",").replace("\n", " ") for text in labels)
+    return ";".join([text.replace(";", ",") for text in labels]).replace("\n", " ")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tracewh.names import without_suffix
 
@@ -14,8 +14,7 @@ SGLANG_PHASES = {"DECODE": "decode", "TARGET_VERIFY": "decode", "MIXED": "mixed"
 N = r"(\d{1,18})"
 
 
-@dataclass(frozen=True)
-class Marker:
+class Marker(NamedTuple):
     tier: int
     number: int | None = None
     phase: str | None = None
@@ -25,7 +24,10 @@ class Marker:
 
 def marker_of(name: str) -> Marker | None:
     name = without_suffix(name)
-    return next((read(match) for pattern, read in _RULES if (match := pattern.fullmatch(name))), None)
+    for pattern, read in _RULES:
+        if match := pattern.fullmatch(name):
+            return read(match)
+    return None
 
 
 def matching(pattern: re.Pattern[str], name: str) -> Marker | None:

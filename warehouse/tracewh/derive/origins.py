@@ -16,6 +16,7 @@ from tracewh.derive.event_tables import PIECE_ROWS, EventTables, Piece, nullable
 from tracewh.derive.models.inputs import Model
 from tracewh.derive.nesting import SURROUNDING
 from tracewh.derive.timeline import INPUT_COLUMNS, KIND, NO_TIME, NONE
+from tracewh.ingestors.base.encoded import texts_at
 from tracewh.names import without_suffix
 
 MOST_LEVELS = 1000
@@ -113,17 +114,19 @@ class Origins:
         keys, first, inverse = np.unique(
             self._hashes(innermost) * MIX + self._hashes(forward), return_index=True, return_inverse=True
         )
-        for key, position in zip(keys.tolist(), first.tolist()):
+        # Stacks are numbered in the order of the rows. That of the hashes differs from one process to the next.
+        order = np.argsort(first)
+        for key, own, origin in zip(*(a[order].tolist() for a in (keys, innermost[first], forward[first]))):
             if key not in self._places:
-                self._places[key] = self._place(int(innermost[position]), int(forward[position]))
+                self._places[key] = self._place(own, origin)
         places = [self._places[key] for key in keys.tolist()]
         sources = [place.source or (None, None, None) for place in places]
         return {
             "stack_id": np.array([place.stack_id for place in places])[inverse],
-            "module": decode(inverse, lambda code: places[code].module),
-            "file": decode(inverse, lambda code: sources[code][0]),
+            "module": texts_at([place.module for place in places], inverse),
+            "file": texts_at([source[0] for source in sources], inverse),
             "line": pa.array([source[1] for source in sources], pa.int32()).take(inverse),
-            "function": decode(inverse, lambda code: sources[code][2]),
+            "function": texts_at([source[2] for source in sources], inverse),
         }
 
     def _hashes(self, rows: np.ndarray) -> np.ndarray:
@@ -132,8 +135,8 @@ class Origins:
         hashes = np.zeros(len(distinct), np.uint64)
         for pending, level in self._levels(distinct):
             codes = self._columns["name"][level]
-            for code in np.unique(codes[self._label_hashes[codes] == 0]).tolist():
-                self._label_hashes[code] = hash(self._label(code)) % (1 << 64) | 1
+            new = np.unique(codes[self._label_hashes[codes] == 0])
+            self._label_hashes[new] = [hash(self._label(code)) % (1 << 64) | 1 for code in new.tolist()]
             mixed = (hashes[pending] + self._label_hashes[codes]) * MIX
             hashes[pending] = mixed ^ (mixed >> np.uint64(29))
         return hashes[inverse]
@@ -153,12 +156,16 @@ class Origins:
 
     def _place(self, innermost: int, forward: int) -> Place:
         own, origin = self._chain(innermost), self._chain(forward)
+        if not origin:
+            return self._numbered(own, frames.modules(own), frames.source(own))
         # Where autograd runs on the caller's thread, the frames around its own say nothing of the model.
-        entry = next((i for i, text in enumerate(own) if text.startswith("autograd::engine")), 0) if origin else 0
-        stack = frames.folded([*origin, frames.BACKWARD, *own[entry:]] if origin else own)
-        path = frames.grafted(frames.modules(own[entry:]), frames.modules(origin))
-        source = frames.source(own[entry:]) or frames.source(origin)
-        return Place(self._stacks.setdefault(stack, len(self._stacks)), "/".join(path) or None, source)
+        own = own[next((i for i, text in enumerate(own) if text.startswith("autograd::engine")), 0) :]
+        path = frames.grafted(frames.modules(own), frames.modules(origin))
+        return self._numbered([*origin, frames.BACKWARD, *own], path, frames.source(own) or frames.source(origin))
+
+    def _numbered(self, stack: list[str], modules: list[str], source: frames.Source | None) -> Place:
+        stack_id = self._stacks.setdefault(frames.folded(stack), len(self._stacks))
+        return Place(stack_id, "/".join(modules) or None, source)
 
     def _modelled(self, innermost: np.ndarray) -> Piece:
         """Of the operators around the launch, the one whose model ranks highest; of equals, the outermost."""

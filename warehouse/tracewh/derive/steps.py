@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -77,7 +77,9 @@ def _marked(timeline: Timeline, source: str, marker_of: Callable[[str], Marker |
         tier, kind = tiers[columns["name"][rows]], columns["kind"][rows]
         return np.where(tier == markers.FRAME, kind == KIND["python"], is_kind(kind, *kinds)) & (tier != NONE)
 
-    found = {row: marker for row in columns.select(matches).tolist() if (marker := by_name[columns["name"][row]])}
+    rows = columns.select(matches)
+    named = zip(rows.tolist(), columns["name"][rows].tolist())
+    found = {row: marker for row, name in named if (marker := by_name[name])}
     if source == "marker":
         found |= {row: Marker(markers.PROFILER, number) for row, number in timeline.step_markers.items()}
     rows = np.array(list(found), np.int64)
@@ -161,7 +163,7 @@ def _place_work(timeline: Timeline, steps: Steps, work: Work) -> None:
     )
     for step, phase in zip(own.tolist(), phases_of(work, Stretches(work, first, last))):
         if phase:
-            steps.marker[step] = replace(steps.marker[step], phase=phase)
+            steps.marker[step] = steps.marker[step]._replace(phase=phase)
 
 
 def _assign_by_gpu_time(timeline: Timeline, steps: Steps, own: np.ndarray) -> None:

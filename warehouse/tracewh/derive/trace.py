@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from tracewh.demangling import demangled
 from tracewh.derive import checks, metadata, secrets
+from tracewh.derive.admission import Admitted, admit_rows
 from tracewh.derive.captures import Captures
 from tracewh.derive.classes import KernelRules, short_name
 from tracewh.derive.dictionary import Dictionary, name_id
@@ -27,7 +28,6 @@ from tracewh.derive.steps import Steps, find_steps
 from tracewh.derive.time_faults import flag_time_faults
 from tracewh.derive.timeline import NO_TIME, NONE, Timeline, plain
 from tracewh.errors import RefusedError
-from tracewh.ingestors.base import facts
 from tracewh.ingestors.base.api import Note, Rows, TraceInfo
 
 LAST_TABLES = ("_stacks",)
@@ -77,12 +77,15 @@ class TraceBuilder:
         self.devices: set[int] = set()
         self.has_data = False
 
-    def add(self, item: Rows | Note) -> None:
+    def add(self, item: Rows | Admitted | Note) -> None:
         if isinstance(item, Note):
             self._add_note(item)
+        elif isinstance(item, Rows):
+            self.add(admit_rows(item))
         elif item.batch.num_rows:
             self.has_data |= item.table not in ("devices", "processes", "threads")
-            self._add_rows(item.table, facts.checked(item.table, item.batch))
+            self._add_note(secrets.note(item.cleaned_cells))
+            self._add_rows(item.table, item.batch)
 
     def _add_note(self, note: Note) -> None:
         if known := self.notes.get(note.code):
@@ -91,8 +94,6 @@ class TraceBuilder:
             self.notes[note.code] = replace(note, message=secrets.from_text(note.message))
 
     def _add_rows(self, table: str, batch: pa.Table) -> None:
-        batch, cleaned = secrets.from_facts(table, batch)
-        self.add(secrets.note(cleaned))
         if table == "timeline":
             self.timeline.append(batch)
         elif table in SPOOLED:

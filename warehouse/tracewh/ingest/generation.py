@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from tracewh import versions
 from tracewh.catalog import Catalog
+from tracewh.derive.admission import Admitted
 from tracewh.derive.classes import KernelRules
 from tracewh.derive.options import DeriveOptions
 from tracewh.derive.trace import Derived, TraceBuilder
@@ -38,7 +39,7 @@ class Workshop:
     catalog: Catalog
     rules: KernelRules
 
-    def derived(self, items: Iterable[Item], options: DeriveOptions, scratch: Path) -> Iterator[Derived]:
+    def derived(self, items: Iterable[Item | Admitted], options: DeriveOptions, scratch: Path) -> Iterator[Derived]:
         builder = TraceBuilder(scratch, self.rules, options)
         for item in items:
             if isinstance(item, TraceInfo):

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from tracewh import ingestors, times, versions
+from tracewh.derive.admission import admit
 from tracewh.derive.trace import Derived
 from tracewh.errors import NotAProfileError, RefusedError
 from tracewh.ingest import lines, pool
@@ -97,7 +98,8 @@ def stage_capture(stage: Path, settings: Settings, job: Job, cores: int) -> Outc
         with suppress(_UnwantedError), pool.mapper(cores) as mapper, pool.thread_mapper(cores) as thread_mapper:
             outcome.stop_if_unwanted()
             items = _marked_if_cut(ingestor.read(Capture(sources, scratch, mapper, thread_mapper)), sources)
-            for derived in settings.workshop.derived(outcome.while_wanted(items), settings.options.derive, scratch):
+            admitted = stack.enter_context(pool.thread_mapper(cores))(admit, outcome.while_wanted(items))
+            for derived in settings.workshop.derived(admitted, settings.options.derive, scratch):
                 outcome.stop_if_unwanted(waits=True)
                 _stage_trace(settings, job, sources, outcome.known, derived, min(cores, 2))
             if any(source.has_changed() for source in sources):

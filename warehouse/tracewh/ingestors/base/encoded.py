@@ -15,6 +15,12 @@ PLAIN = pa.string()
 TEXT = pa.dictionary(pa.int32(), PLAIN)
 
 
+def with_nulls(numbers: np.ndarray, is_null: np.ndarray) -> pa.Array:
+    """Like `pa.array(numbers, mask=is_null)`, which takes three times as long."""
+    buffers = np.packbits(~is_null, bitorder="little"), np.ascontiguousarray(numbers)
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), list(map(pa.py_buffer, buffers)))
+
+
 def texts_at(texts: Iterable[str | None], positions: np.ndarray) -> pa.DictionaryArray:
     """Its dictionary has each text once, and no NULL."""
     places: dict[str, int] = {}
@@ -23,7 +29,7 @@ def texts_at(texts: Iterable[str | None], positions: np.ndarray) -> pa.Dictionar
         return pa.nulls(len(positions), TEXT)
     indices = np.array([*codes, NONE], np.int32).take(positions)
     values = pa.array(list(places), pa.string())
-    return pa.DictionaryArray.from_arrays(pa.array(indices, mask=indices == NONE), values, safe=False)
+    return pa.DictionaryArray.from_arrays(with_nulls(indices, indices == NONE), values, safe=False)
 
 
 def values_at(values: list[Any], kind: pa.DataType, positions: np.ndarray) -> pa.Array:
@@ -32,7 +38,7 @@ def values_at(values: list[Any], kind: pa.DataType, positions: np.ndarray) -> pa
         return texts_at(values, positions)
     if not values:
         return pa.nulls(len(positions), kind)
-    return pa.array(values, kind).take(pa.array(positions, mask=positions == NONE))
+    return pa.array(values, kind).take(with_nulls(positions, positions == NONE))
 
 
 def for_each(column: pa.Array | pa.ChunkedArray, function: Callable[[Any], Any], kind: pa.DataType = PLAIN) -> pa.Array:

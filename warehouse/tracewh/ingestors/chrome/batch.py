@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tracewh.ingestors.base.chrome_events import Record, as_dict
-from tracewh.ingestors.base.encoded import values_at
+from tracewh.ingestors.base.encoded import values_at, with_nulls
 from tracewh.ingestors.base.facts import TIMELINE
 from tracewh.ingestors.chrome.kinds import is_kind, matching
 from tracewh.ingestors.chrome.scanning import NONE, Values
@@ -44,7 +44,7 @@ class Batch:
 
     def integers(self, name: str, numbers: np.ndarray, chosen: np.ndarray) -> None:
         if (is_given := chosen & (numbers != NONE)).any():
-            self.columns[name] = pa.array(numbers, mask=~is_given).cast(TIMELINE[name])
+            self.columns[name] = with_nulls(numbers, ~is_given).cast(TIMELINE[name])
 
     def put(self, name: str, values: pa.Array) -> None:
         if values.null_count < len(values):

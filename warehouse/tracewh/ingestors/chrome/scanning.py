@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from tracewh import native
 from tracewh.ingestors.base.chrome_events import DECODER, FLOWS, INT64, Event, integer
-from tracewh.ingestors.base.encoded import values_at
+from tracewh.ingestors.base.encoded import values_at, with_nulls
 from tracewh.ingestors.base.json_columns import ABSENT, compact_json, nanoseconds
 
 NONE = -1
@@ -174,7 +174,7 @@ def scan_natively(library: ctypes.CDLL, array: bytes) -> tuple[Scanned, list[Eve
     columns = np.ascontiguousarray(rows[:events].T)
     start, duration, ends = columns[len(FIELDS) : len(FIELDS) + 3]
     values = dict(zip((*FIELDS, *KEYS), (Values(c, tokens) for c in (*columns[: len(FIELDS)], *columns[-len(KEYS) :]))))
-    times = (pa.array(time, mask=time == NONE) for time in (start, duration))
+    times = (with_nulls(time.copy(), time == NONE) for time in (start, duration))
     rest = DECODER.decode(b"[%b]" % b",".join(array[low:high] for low, high in others[:special].tolist()))
     return Scanned(values, _strings(args, ends), *times), rest, flows
 
