@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -13,7 +12,6 @@ from support import ingested, rows
 from support.reading import faults, read_content
 from tracewh.ingest import crew
 from tracewh.ingestors import chrome
-from tracewh.sources.json_array import read_array
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 TEXT = st.text(max_size=6) | st.sampled_from(['}, {"ph": "X"', "]}", "\\", '"traceEvents": [{', "a\n    b"])
@@ -91,7 +89,7 @@ def as_in_the_model(events, kernels):
 
 
 def spans_of(size):
-    return patch.object(chrome, "read_array", partial(read_array, span_bytes=size))
+    return patch.object(chrome, "SPAN_BYTES", size)
 
 
 @settings(SEEDED, max_examples=60)

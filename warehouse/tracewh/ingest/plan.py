@@ -38,11 +38,8 @@ class Job:
     @property
     def name(self) -> PurePosixPath:
         """The file, or the folder that holds them all."""
-        return (
-            self.files[0].name
-            if len(self.files) == 1
-            else PurePosixPath(os.path.commonpath([f.name for f in self.files]))
-        )
+        names = [file.name for file in self.files]
+        return names[0] if len(names) == 1 else PurePosixPath(os.path.commonpath(names))
 
     @property
     def source(self) -> str:

@@ -90,6 +90,7 @@ def stage_capture(stage: Path, settings: Settings, job: Job, cores: int) -> Outc
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=stage)))
         hasher = stack.enter_context(pool.threads(1)) if cores > 1 else None
+        map_ahead = stack.enter_context(pool.thread_mapper(cores))  # not the reader's threads, which are always busy
         sources = [Source(file, scratch, settings.partial_sizes, hasher) for file in job.files]
         for source in sources:
             stack.callback(source.abandon)
@@ -98,7 +99,7 @@ def stage_capture(stage: Path, settings: Settings, job: Job, cores: int) -> Outc
         with suppress(_UnwantedError), pool.mapper(cores) as mapper, pool.thread_mapper(cores) as thread_mapper:
             outcome.stop_if_unwanted()
             items = _marked_if_cut(ingestor.read(Capture(sources, scratch, mapper, thread_mapper)), sources)
-            admitted = stack.enter_context(pool.thread_mapper(cores))(admit, outcome.while_wanted(items))
+            admitted = map_ahead(admit, outcome.while_wanted(items))
             for derived in settings.workshop.derived(admitted, settings.options.derive, scratch):
                 outcome.stop_if_unwanted(waits=True)
                 _stage_trace(settings, job, sources, outcome.known, derived, min(cores, 2))

@@ -127,17 +127,17 @@ def _keep_freed_memory() -> None:
 
     Once it has seen one larger block freed, it keeps up to twice that much. The block is never touched.
     """
-    bytes(8 * SPAN_BYTES)
+    bytes(31 << 20)  # it takes no note of a block of 32 MiB or more
 
 
 def _read_strictly(chunk: bytes, start: int, convert: Callable[[bytes], T]) -> Span[T] | None:
-    body = chunk.rstrip()
-    if not is_utf8(body):
+    if not is_utf8(chunk):
         return None
     try:
-        if body.endswith(b","):
-            return Span(start, start + len(chunk), convert(b"".join((b"[", memoryview(body)[:-1], b"]"))))
-        end = _array_end(body)
+        comma = chunk.rfind(b",")
+        if comma >= 0 and not chunk[comma + 1 :].strip():
+            return Span(start, start + len(chunk), convert(b"".join((b"[", memoryview(chunk)[:comma], b"]"))))
+        end = _array_end(body := chunk.rstrip())
         return Span(start, start + end, convert(b"[" + body[:end]), closed=True) if end else None
     except msgspec.DecodeError:
         return None

@@ -7,6 +7,7 @@ numbers and text, so a query that meets anything else is fetched row by row afte
 
 from __future__ import annotations
 
+import functools
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -77,5 +78,6 @@ def _whole_numbers(listed: str) -> pa.Array:
 def _from_values(values: Sequence[Any], reading: Reading) -> pa.Array:
     plain = {PYTHON_TYPES.get(reading.type, int), type(None)}
     if not plain.issuperset(map(type, values)):
-        values = [value if type(value) in plain else reading.convert(value) for value in values]
+        convert = functools.lru_cache(typed=True)(reading.convert)
+        values = [value if type(value) in plain else convert(value) for value in values]
     return pa.array(values, reading.type)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import gzip
 import itertools
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -17,13 +17,12 @@ from typing import Any, TypeAlias
 import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
-from isal import igzip
 
 from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.arrow import arrow_schema, conform
 from tracewh.catalog.storage_sql import TRACES_FOLDER, file_name
 from tracewh.derive import kept_facts
-from tracewh.derive.event_tables import by_column
+from tracewh.derive.event_tables import Piece, by_column
 from tracewh.derive.timeline import plain
 from tracewh.derive.trace import LAST_TABLES, Derived, Given
 from tracewh.errors import DamageError
@@ -37,7 +36,6 @@ RECORD_FILE = "record.json.gz"
 NEAR_PREVIOUS = ("event_id", "parent_id", "start_ns", "time_ns", "correlation_id", "external_id", "sequence")
 COMMON: dict[str, Any] = {"compression": "zstd", "compression_level": 1, "store_schema": False}
 FEW_ROWS = 500
-Piece = Mapping[str, Any]
 Records: TypeAlias = list[dict[str, Any]] | pa.Table
 
 
@@ -80,7 +78,7 @@ def write_trace(
     checksums = {name: checksum for name, checksum in written if checksum}
     tables = {name: _by_column(catalog.relations[name], rows) for name, rows in derived.small.items() if len(rows)}
     record = Record(checksums, tables, derived.given, derived.replays, line_hashes)
-    (folder / RECORD_FILE).write_bytes(igzip.compress(msgspec.json.encode(record), mtime=0))
+    (folder / RECORD_FILE).write_bytes(gzip.compress(msgspec.json.encode(record), 3, mtime=0))
     for path in (*folder.iterdir(), folder):  # in half the time that a flush after each file takes
         disk.flush(path)
     return sorted(checksums)

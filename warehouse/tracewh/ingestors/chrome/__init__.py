@@ -21,6 +21,8 @@ from tracewh.sources.source import Source
 
 __all__ = ["PRIORITY", "facts_in_args", "read", "recognise"]
 PRIORITY = 50
+SPAN_BYTES = 8 << 20
+"""Besides its events, each span costs some milliseconds in hundreds of calls of Arrow and numpy."""
 
 
 def recognise(source: Source) -> bool:
@@ -44,7 +46,10 @@ def _read_trace(capture: Capture, envelope: trace_json.Envelope, ranks: Ranks) -
     pairing, names, copies, unknown = Pairing(ranks), TrackNames(), HostCopies(), UnknownWork()
     labels: dict[str | None, str] = {}
     repairs: Counter[str] = Counter()
-    for span in read_array(capture.source.path, envelope.events_start, partial(convert, ranks), capture.map_compiled):
+    spans = read_array(
+        capture.source.path, envelope.events_start, partial(convert, ranks), capture.map_compiled, SPAN_BYTES
+    )
+    for span in spans:
         repairs += span.repairs
         yield from _watched([*span.value.items, *pairing.add(span.value.unpaired)], copies, unknown)
         names.update(span.value.names)

@@ -25,7 +25,7 @@ def recognise(source: Source) -> bool:
 
 
 def read(capture: Capture) -> Iterator[Item]:
-    source, mapper = capture.source, capture.map_compiled
+    source, mapper = capture.source, capture.map_in_threads
     if source.raw_head.startswith(report.MAGIC):
         return read_export(report.export(source, capture.scratch), "nsys_sqlite", mapper)
     if not sqlite.is_sqlite(source):

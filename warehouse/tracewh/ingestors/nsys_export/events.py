@@ -1,4 +1,4 @@
-"""Turn a span of rows into timeline rows. Spans are independent, so any process can do one."""
+"""Turn a span of rows into timeline rows. Spans are independent, so any thread can do one."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ from tracewh.limits import MAX_TIME_NS
 from tracewh.names import short_digest
 from tracewh.sources.json_array import Mapper
 
-ROWS_AT_ONCE = 16_000
+ROWS_AT_ONCE = 32_000
 
 
 @dataclass

@@ -144,22 +144,25 @@ class Records:
         agents = self._at("info_agent", agent_ids, {"type": TEXT, "type_index": NUMBER})
         return pc.if_else(pc.equal(agents["type"], "GPU"), agents["type_index"], None)
 
-    def _timed(self, rows: Columns) -> Columns:
+    def _timed(self, rows: Columns, events: Columns | None = None) -> Columns:
         """Work and its launch share stack_id. The column correlation_id is the user's own id, and normally 0."""
+        events = events or self._at("event", rows["event_id"], {"stack_id": NUMBER})
         owners = {"pid": "info_process", "tid": "info_thread"}
         return {
             **{n: pc.coalesce(self._at(table, rows[n], {n: NUMBER})[n], rows[n]) for n, table in owners.items()},
             "start": rows["start"],
             "end": rows["end"],
-            "correlation_id": self._at("event", rows["event_id"], {"stack_id": NUMBER})["stack_id"],
+            "correlation_id": events["stack_id"],
         }
 
     def _common(self, rows: Columns) -> Columns:
         """What every call has."""
-        ids = self._at("event", rows["event_id"], {"category_id": KEY})["category_id"]
+        events = self._at("event", rows["event_id"], {"stack_id": NUMBER, "category_id": KEY})
         if self._table("info_category").has("id"):
-            return self._timed(rows) | {"domain": self._at("info_category", ids, {"name": TEXT})["name"]}
-        return self._timed(rows) | {"domain": self._strings(ids)}
+            domains = self._at("info_category", events["category_id"], {"name": TEXT})["name"]
+        else:
+            domains = self._strings(events["category_id"])
+        return self._timed(rows, events) | {"domain": domains}
 
     def _messages(self, rows: Columns, domains: pa.Array) -> pa.Array:
         of_markers = pc.if_else(_are_markers(domains), rows["event_id"], None)
