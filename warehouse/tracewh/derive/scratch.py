@@ -50,6 +50,8 @@ class Columns:
                 pieces.clear()
 
     def finish(self) -> None:
+        if self._files:  # what reading has freed would add to the peak of derivation
+            pa.default_memory_pool().release_unused()
         for name, dtype in self._dtypes.items():
             if name in self._files:
                 self._arrays[name] = self._map(self._files.pop(name), dtype)
