@@ -24,6 +24,7 @@ from tracewh.errors import RefusedError
 from tracewh.sources import json_repair
 from tracewh.sources.json_repair import BeyondRepairError, CutOffError, Repairer
 from tracewh.sources.source import mapped
+from tracewh.sources.text import is_utf8
 
 T = TypeVar("T")
 Bounds = tuple[int, int, bool]
@@ -126,17 +127,17 @@ def _keep_freed_memory() -> None:
 
     Once it has seen one larger block freed, it keeps up to twice that much. The block is never touched.
     """
-    bytes(8 * SPAN_BYTES)
+    bytes(31 << 20)  # it takes no note of a block of 32 MiB or more
 
 
 def _read_strictly(chunk: bytes, start: int, convert: Callable[[bytes], T]) -> Span[T] | None:
-    body = chunk.rstrip()
-    if not _is_utf8(body):
+    if not is_utf8(chunk):
         return None
     try:
-        if body.endswith(b","):
-            return Span(start, start + len(chunk), convert(b"".join((b"[", memoryview(body)[:-1], b"]"))))
-        end = _array_end(body)
+        comma = chunk.rfind(b",")
+        if comma >= 0 and not chunk[comma + 1 :].strip():
+            return Span(start, start + len(chunk), convert(b"".join((b"[", memoryview(chunk)[:comma], b"]"))))
+        end = _array_end(body := chunk.rstrip())
         return Span(start, start + end, convert(b"[" + body[:end]), closed=True) if end else None
     except msgspec.DecodeError:
         return None
@@ -239,7 +240,7 @@ class _Scanner:
         length = valid_length(memoryview(self.data)[start:stop])
         if length == 0 and stop < len(self.data):
             raise json_repair.event_too_large()
-        if length and _is_utf8(valid := self.data[start : start + length]):
+        if length and is_utf8(valid := self.data[start : start + length]):
             self.position += length
             return valid
         return None
@@ -261,10 +262,3 @@ class _Scanner:
             raise json_repair.event_too_large()
         last = following or re.compile(rb"\}\s*(?=\])").search(self.data, self.position)
         self.position = last.end() if last else len(self.data)
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        return data.isascii() or bool(data.decode())
-    except UnicodeDecodeError:
-        return False

@@ -8,7 +8,7 @@ from __future__ import annotations
 import gzip
 import itertools
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -22,7 +22,7 @@ from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.arrow import arrow_schema, conform
 from tracewh.catalog.storage_sql import TRACES_FOLDER
 from tracewh.derive import kept_facts
-from tracewh.derive.event_tables import by_column
+from tracewh.derive.event_tables import Piece, by_column
 from tracewh.derive.timeline import plain
 from tracewh.derive.trace import LAST_TABLES, Derived, Given
 from tracewh.errors import DamageError
@@ -36,7 +36,6 @@ RECORD_FILE = "record.json.gz"
 NEAR_PREVIOUS = ("event_id", "parent_id", "start_ns", "time_ns", "correlation_id", "external_id", "sequence")
 COMMON: dict[str, Any] = {"compression": "zstd", "compression_level": 1, "store_schema": False}
 FEW_ROWS = 500
-Piece = Mapping[str, Any]
 Records: TypeAlias = list[dict[str, Any]] | pa.Table
 
 
@@ -79,8 +78,9 @@ def write_trace(
     checksums = {name: checksum for name, checksum in written if checksum}
     tables = {name: _by_column(catalog.relations[name], rows) for name, rows in derived.small.items() if len(rows)}
     record = Record(checksums, tables, derived.given, derived.replays, line_hashes)
-    disk.write(folder / RECORD_FILE, gzip.compress(msgspec.json.encode(record), 3, mtime=0))
-    disk.flush(folder)
+    (folder / RECORD_FILE).write_bytes(gzip.compress(msgspec.json.encode(record), 3, mtime=0))
+    for path in (*folder.iterdir(), folder):  # in half the time that a flush after each file takes
+        disk.flush(path)
     return sorted(checksums)
 
 
@@ -155,7 +155,6 @@ def _write_file(path: Path, tables: Iterator[pa.Table]) -> bool:
     with _open_writer(path, ahead[0].schema, is_small=len(ahead) == 1 and len(ahead[0]) < FEW_ROWS) as writer:
         while (rows := ahead.pop(0) if ahead else next(tables, None)) is not None:
             writer.write_table(rows if rows.schema == writer.schema else rows.cast(writer.schema))
-    disk.flush(path)
     return True
 
 

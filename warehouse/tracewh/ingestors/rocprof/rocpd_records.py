@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import sqlite3
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -16,7 +15,8 @@ import pyarrow.compute as pc
 from tracewh.errors import RefusedError
 from tracewh.ingestors.base.encoded import for_each, json_strings
 from tracewh.ingestors.rocprof.recording import CALLS, COPIES, DISPATCHES, json_object, table_of
-from tracewh.sources.sqlite_table import KEY, TEXT, Reading, Table
+from tracewh.sources.sqlite_columns import Reading
+from tracewh.sources.sqlite_table import KEY, TEXT, Table
 
 Columns = dict[str, pa.Array]
 WRONG_TYPE = "the SQLite file is damaged (a column holds a value of another type)"
@@ -49,8 +49,8 @@ def _readings(keys: str = "", numbers: str = "", texts: str = "") -> dict[str, R
 
 
 class Records:
-    def __init__(self, database: sqlite3.Connection, path: Path, suffix: str) -> None:
-        self._table = functools.cache(lambda name: Table(database, path, f"rocpd_{name}{suffix}"))
+    def __init__(self, database: sqlite3.Connection, suffix: str) -> None:
+        self._table = functools.cache(lambda name: Table(database, f"rocpd_{name}{suffix}"))
 
     def has(self, table: str, *columns: str) -> bool:
         return all(self._table(table).has(column) or self._is_moved(table, column) for column in columns)
@@ -144,22 +144,25 @@ class Records:
         agents = self._at("info_agent", agent_ids, {"type": TEXT, "type_index": NUMBER})
         return pc.if_else(pc.equal(agents["type"], "GPU"), agents["type_index"], None)
 
-    def _timed(self, rows: Columns) -> Columns:
+    def _timed(self, rows: Columns, events: Columns | None = None) -> Columns:
         """Work and its launch share stack_id. The column correlation_id is the user's own id, and normally 0."""
+        events = events or self._at("event", rows["event_id"], {"stack_id": NUMBER})
         owners = {"pid": "info_process", "tid": "info_thread"}
         return {
             **{n: pc.coalesce(self._at(table, rows[n], {n: NUMBER})[n], rows[n]) for n, table in owners.items()},
             "start": rows["start"],
             "end": rows["end"],
-            "correlation_id": self._at("event", rows["event_id"], {"stack_id": NUMBER})["stack_id"],
+            "correlation_id": events["stack_id"],
         }
 
     def _common(self, rows: Columns) -> Columns:
         """What every call has."""
-        ids = self._at("event", rows["event_id"], {"category_id": KEY})["category_id"]
+        events = self._at("event", rows["event_id"], {"stack_id": NUMBER, "category_id": KEY})
         if self._table("info_category").has("id"):
-            return self._timed(rows) | {"domain": self._at("info_category", ids, {"name": TEXT})["name"]}
-        return self._timed(rows) | {"domain": self._strings(ids)}
+            domains = self._at("info_category", events["category_id"], {"name": TEXT})["name"]
+        else:
+            domains = self._strings(events["category_id"])
+        return self._timed(rows, events) | {"domain": domains}
 
     def _messages(self, rows: Columns, domains: pa.Array) -> pa.Array:
         of_markers = pc.if_else(_are_markers(domains), rows["event_id"], None)
