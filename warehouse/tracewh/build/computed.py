@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from tracewh.build.coverage import coverage
 from tracewh.build.inputs import Rows
 from tracewh.build.slices import slices
+from tracewh.replay import memory
 from tracewh.replay.stored import StoredReplay
 from tracewh.store.connection import Connection
 
@@ -20,6 +21,9 @@ class Computed:
 
     def rows_of(self, name: str, connection: Connection) -> Iterator[Rows]:
         makers = {"_coverage": coverage, "_slices": slices, "_path": self._path, "_replayed_steps": self._gains}
+        if self._is_alone:
+            memory.from_duckdb(connection)
+            memory.from_numpy()
         return makers[name](connection)
 
     def _path(self, connection: Connection) -> Iterator[Rows]:

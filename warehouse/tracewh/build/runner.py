@@ -29,6 +29,7 @@ from tracewh.store.entries import Entry
 
 MOST_THREADS = 4
 FIRST_MEMORY_MB = 240
+REPLAY_AS_QUERIES = 30
 HUGE_EVENTS = 2_000_000
 """From so many on, one table is built at a time, as memory matters more than the time that it would save."""
 
@@ -108,7 +109,8 @@ class Build:
         """The replay takes as long as many queries. Alone, it comes last, so that its graph is beside nothing large."""
         lengths = dict.fromkeys(self._needed, 0)
         for name in reversed(self._needed):
-            lengths[name] += 30 if name == "_path" and self._threads > 1 else 0
+            if name == "_path":
+                lengths[name] = REPLAY_AS_QUERIES if self._threads > 1 else -1
             for source in self._after[name]:
                 lengths[source] = max(lengths[source], lengths[name] + 1)
         return lengths

@@ -56,7 +56,8 @@ class Model:
         """Unless it `is_alone`, other queries may be running in the same database."""
         self.recording = Recording(connection)
         self._is_large = len(self.recording.calls["start"]) + len(self.recording.work["start"]) > MANY_EVENTS
-        if self._is_large and is_alone:
+        self.recording.is_frugal = self._is_large and is_alone
+        if self.recording.is_frugal:
             memory.from_duckdb(connection)
         self._build(self.recording, Graph())
 

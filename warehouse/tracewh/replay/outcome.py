@@ -47,8 +47,10 @@ def outcome(scenario: Scenario, margin: np.ndarray | float) -> Outcome:
         scenario.lag[model.host_edges] = np.where(
             base == DROPPED, base, base + np.rint((factor - 1) * own).astype(np.int64)
         )
+        model.tidy()
         limits = laws.limits(model, scenario.work_factor, own * factor, frees_host, slows_host)
         found = []
+        model.tidy()
         for replay in replays(model, scenario.lag):
             likely = likely or [replay]
             found.append(np.maximum(wall_ns - model.gain_ns(replay.time), limits.host_ns))

@@ -11,6 +11,7 @@ import duckdb
 import numpy as np
 
 from tracewh.arrays import NONE, at
+from tracewh.replay import memory
 
 Columns = dict[str, np.ndarray]
 UNKNOWN_STREAM = -9
@@ -23,6 +24,9 @@ def sql(name: str) -> str:
 
 class Recording:
     """It also leaves the table `replayed` and the views `replayed_*` in the connection."""
+
+    is_frugal = False
+    """Whether the memory of each query is handed back, which no other may be running for."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.move_to(connection)
@@ -54,9 +58,11 @@ class Recording:
         return self.fetch(sql("chosen"))
 
     def fetch(self, query: str, params: Sequence[Any] = ()) -> Columns:
-        return {
-            name: np.asarray(values) for name, values in self.connection.execute(query, params).fetchnumpy().items()
-        }
+        columns = self.connection.execute(query, params).fetchnumpy()
+        if self.is_frugal:
+            memory.from_duckdb(self.connection)
+            memory.from_numpy()
+        return {name: np.asarray(values) for name, values in columns.items()}
 
 
 def _of_working_threads(calls: Columns) -> Columns:

@@ -8,7 +8,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from tracewh.replay import check, margins, memory
+from tracewh.replay import check, margins
 from tracewh.replay.as_graphs import uses_graphs
 from tracewh.replay.changes import Scenario
 from tracewh.replay.model import Model
@@ -93,8 +93,6 @@ class StoredReplay:
     """Of the runs that a connection sees."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection, is_alone: bool) -> None:
-        if is_alone:
-            memory.from_duckdb(connection)
         self._model = Model(connection, is_alone)
         self._path = self._model.path(self._model.as_recorded)
         self._lengths = self._model.lengths(self._path)
