@@ -1,6 +1,11 @@
 """The large derived tables, which lie beside each trace's facts."""
 
+import queue
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
+from msgspec.structs import replace
 
 import tracewh
 from samples.simulate import Job, write_job
@@ -8,6 +13,8 @@ from support import ingested, rows, value
 from support.state import folder_of, summaries
 from support.views import CATALOG
 from tracewh.build import catch_up
+from tracewh.store.commit import commit
+from tracewh.store.on_disk import DiskStore
 
 DETAILS = sorted(relation.family for relation in CATALOG.stored_as("detail"))
 READERS = ("cause_slices", "launch_overhead", "critical_path")
@@ -67,3 +74,41 @@ def test_a_copy_has_them_and_a_pruned_run_does_not(ranks, tmp_path):
     warehouse.prune(before="2100-01-01")
     assert list(warehouse.path.glob("traces/??/*/*.parquet")) == []
     assert summaries(warehouse, ["time_ledger"]) == ledger
+
+
+@pytest.mark.parametrize("order", ["earlier first", "later first"])
+def test_two_ranks_that_are_ingested_at_once(order, tmp_path, monkeypatch):
+    """Each writer has summarised the run as it found it, with three ranks and with four, before either commits that."""
+    files = sorted(write_job(tmp_path / "job", Job(ranks=4, slow_rank=3)).iterdir())
+    warehouse, adopt = ingested(tmp_path, *files[:2], run="job"), catch_up.adopt_runs
+    ready, may_go = queue.SimpleQueue(), {}
+
+    def paused(*arguments):
+        ready.put(event := threading.Event())
+        assert event.wait(120)
+        adopt(*arguments)
+
+    with monkeypatch.context() as patch, ThreadPoolExecutor(2) as threads:
+        patch.setattr(catch_up, "adopt_runs", paused)
+        for file in files[2:]:
+            writer = threads.submit(warehouse.ingest, file, run="job")
+            may_go[writer] = ready.get(timeout=120)
+        for writer in list(may_go)[:: 1 if order == "earlier first" else -1]:
+            may_go[writer].set()
+            assert writer.result().ok
+    assert rows(warehouse, "FROM stale_traces") == []
+    assert summaries(warehouse, READERS) == summaries(ingested(tmp_path / "at once", *files, run="job"), READERS)
+
+
+def test_one_traces_details_are_never_renewed_without_its_runs(ranks, tmp_path):
+    """An earlier release forgets them in each entry that it edits. Alone, a rank would seem to wait for no other."""
+    warehouse = ingested(tmp_path, *ranks, run="job")
+    before = summaries(warehouse, READERS)
+
+    def forget(manifest):
+        manifest.put(replace(max(manifest.of_runs(["job"]), key=lambda e: not e.run_summaries), details=[]))
+
+    commit(DiskStore(warehouse.path), forget)
+    assert summaries(warehouse, READERS) == before
+    warehouse.refresh()
+    assert [details_in(folder) for folder in warehouse.path.glob("traces/??/*")] == [DETAILS] * 3

@@ -15,7 +15,7 @@ from tracewh.build.batch import Compute
 from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.model import OWN_TOPIC
 from tracewh.store import log, pruned
-from tracewh.store.adopting import adopt
+from tracewh.store.adopting import adopt, adopt_runs
 from tracewh.store.entries import Entry, by_run, holder_of, is_pruned
 from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
@@ -103,4 +103,4 @@ def _summarise_runs(
             wanted = [summary for summary in useful if summary.stem not in stored]
             for portion in in_portions(group):
                 new = summarising.runs_summarised(store, catalog, stage, portion, wanted, compute)
-                adopt(store, stage, portion, new)
+                adopt_runs(store, stage, portion, new)

@@ -126,9 +126,7 @@ def _written(
     moving = [entry for entry in new if entry.batch != before[entry.trace_id].batch]
     out, computed = stage / moving[0].batch_folder, {relation.stem for relation in wanted}
     batches.write_rows(out, [move for e in moving for move in batches.moves_of(store, before[e.trace_id], e, computed)])
-    details = {
-        f"{e.folder}/{name}.parquet" for e in new for name in e.details if name not in before[e.trace_id].details
-    }
+    details = {file for entry in new for file in entry.detail_files} - {file for e in old for file in e.detail_files}
     compute(Task(store, catalog, new, wanted, stage, out, details))
     sealed = {entry.trace_id: entry for entry in batches.sealed(stage, moving)}
     return [sealed.get(entry.trace_id, entry) for entry in new if entry != before[entry.trace_id]]

@@ -61,7 +61,7 @@ def _in_order(relations: dict[str, Relation], left_out: list[str]) -> dict[str, 
 
 def parse_file(file: Path, topic: str) -> Relation:
     text = file.read_text(encoding="utf-8-sig", errors="replace")
-    header, body = _split_header(text)
+    header, body = _split_header(text, topic == OWN_TOPIC)
     relation = Relation(name=file.stem.lower(), kind="view", topic=topic, sql=text.strip(), **header)
     macro = MACRO.match(body.lstrip())
     try:
@@ -76,7 +76,7 @@ def parse_file(file: Path, topic: str) -> Relation:
     if topic == "schema" and not macro:
         relation.kind = "table"
     elif topic == OWN_TOPIC:  # nothing vouches for what else its header may claim
-        relation.spans, relation.reads, relation.is_temporary = "one run", [], False
+        relation.spans, relation.is_temporary = "one run", False
         relation.storage = "summary" if relation.storage == "summary" and not macro else "none"
     if not macro and not isinstance(tree, exp.Query):
         raise TracewhError(f"queries/{file.name}: expected one SELECT or one CREATE MACRO")
@@ -93,14 +93,14 @@ def statement_of(relation: Relation) -> str:
     return relation.sql[tokens[0].start : last.end + 1]
 
 
-def _split_header(text: str) -> tuple[dict[str, Any], str]:
+def _split_header(text: str, is_own: bool) -> tuple[dict[str, Any], str]:
     lines = text.strip().splitlines()
     length = next((i for i, line in enumerate(lines) if not line.startswith("--")), len(lines))
     header: dict[str, Any] = {"checks": [], "reads": []}
     prose = []
     for line in (line[2:].strip() for line in lines[:length]):
         directive = DIRECTIVE.fullmatch(line)
-        if not directive:
+        if not directive or (is_own and directive[1] in ("reads", "stored as")):
             prose.append(line)
         elif directive[1] == "check":
             header["checks"].append(directive[2])

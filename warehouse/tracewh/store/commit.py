@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -40,17 +40,18 @@ def commit(
     *,
     is_urgent: bool = False,
     is_removal: bool = False,
+    strays: Collection[str] = (),
 ) -> Committed[T]:
     """`edit` may be called more than once. The new folders that its entries name are in `stage`.
 
-    `Note` describes the two flags.
+    `Note` describes the two flags. Files among `strays` go too, if their trace is given other details.
     """
     pause, claim = 0.02, Claim(store, stage) if stage else None
     while True:
         with log.held(store) as state:
             manifest = Manifest(state)
             result = edit(manifest)
-            note, thinned = settle(manifest)
+            note, thinned = settle(manifest, strays)
             note = replace(note, is_urgent=note.is_urgent or is_urgent, is_removal=is_removal)
             folders = {folder for _, new in manifest.edits() if new for folder in new.folders}
             if claim:
@@ -71,7 +72,7 @@ def commit_nothing(store: Store) -> None:
                 return
 
 
-def settle(manifest: Manifest) -> tuple[Note, set[int]]:
+def settle(manifest: Manifest, strays: Collection[str] = ()) -> tuple[Note, set[int]]:
     """Draw what follows from the edits: outdated summaries of runs, garbage, and the batches that are thinned."""
     _drop_outdated_summaries(manifest)
     edits = manifest.edits()
@@ -82,9 +83,11 @@ def settle(manifest: Manifest) -> tuple[Note, set[int]]:
     manifest.load(("batch", batch) for batch in left)
     in_use = {batch for batch in left if manifest.find("batch", batch)}
     folders = [*(entry.folder for entry in (*gone, *pruned)), *(left[batch] for batch in left.keys() - in_use)]
-    for old, new in edits:
-        if old and new and new.has_facts_of(old):
-            folders += [f"{old.folder}/{name}.parquet" for name in old.details if name not in new.details]
+    renewed = [(old, new) for old, new in edits if old and new and new.has_facts_of(old) and new.details != old.details]
+    unused = {file for old, _ in renewed for file in old.detail_files}
+    of_renewed = {old.folder for old, _ in renewed}
+    unused |= {file for file in strays if file.rpartition("/")[0] in of_renewed}
+    folders += sorted(unused - {file for _, new in renewed for file in new.detail_files})
     return Note(folders, is_urgent=bool(gone or pruned)), in_use & {entry.batch for entry in gone}
 
 

@@ -144,6 +144,10 @@ class Entry(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     def file_of(self, stem: str) -> str:
         return f"{self.batch_folder}/{stem}.parquet"
 
+    @property
+    def detail_files(self) -> list[str]:
+        return [f"{self.folder}/{name}.parquet" for name in self.details]
+
     def file_with(self, relation: Relation) -> str | None:
         """The file that has its rows of a stored relation, if it has one."""
         if relation.is_batched:
@@ -184,10 +188,17 @@ def trace_key(trace_id: str) -> Key:
 
 
 def members_of(run: Sequence[Entry], run_summaries: Iterable[str]) -> str:
-    """A digest of all that a run's summaries follow from. A user's own may also read its name, labels and time."""
-    if not is_pruned(run) and any(stem.startswith(f"{OWN_TOPIC}-") for stem in run_summaries):
-        return short_digest(repr(sorted((e.gen, e.run, sorted(e.labels.items()), e.time, e.time_source) for e in run)))
-    return short_digest(repr(sorted(entry.gen for entry in run)))
+    """A digest of all that a run's summaries follow from. A user's own may also read its name, labels and time.
+
+    It covers the details, so a run has summaries only while all its details are those that were computed with them.
+    """
+    if is_pruned(run):
+        return short_digest(repr(sorted(entry.gen for entry in run)))
+    details = "".join(sorted(name for entry in run for name in entry.details))
+    if any(stem.startswith(f"{OWN_TOPIC}-") for stem in run_summaries):
+        said = sorted((e.gen, e.run, sorted(e.labels.items()), e.time, e.time_source) for e in run)
+        return short_digest(repr(said) + details)
+    return short_digest(repr(sorted(entry.gen for entry in run)) + details)
 
 
 def is_pruned(run: Iterable[Entry]) -> bool:

@@ -141,6 +141,9 @@ class Renewal:
         whole = [name for name, run in by_run(new).items() if len(run) == len(stored.get(name, ()))]
         bare = [entry.without_summaries() for entry in new]
         summarised = summarising.summarised(self._store, self._catalog, stage, bare, whole)
+        # Details have a dash in their names. Another release, or a writer that lost a race, may have left some.
+        files = (file.name for file in self._store.listed(*(entry.folder for entry in old)))
+        strays = [name for name in files if "-" in name.rpartition("/")[2]]
         generations = {entry.trace_id: entry.gen for entry in old}
 
         def edit(manifest: Manifest) -> None:
@@ -150,7 +153,7 @@ class Renewal:
                 if now and now.gen == generations[entry.trace_id] and not now.is_pruned:
                     manifest.put(said.restated(now, said.with_words_of(entry, now)))
 
-        commit(self._store, edit, stage, is_urgent=True)
+        commit(self._store, edit, stage, is_urgent=True, strays=strays)
 
     def _renew_pruned(self, names: list[str]) -> None:
         entries = self._entries(names)
