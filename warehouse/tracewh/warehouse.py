@@ -18,6 +18,7 @@ from tracewh.catalog.storage_sql import has_labels
 from tracewh.derive.options import DeriveOptions
 from tracewh.errors import QueryError, UsageError
 from tracewh.names import nearest
+from tracewh.report.output import checked_output, drafted
 from tracewh.sessions import reading, shell_views
 from tracewh.sessions.bucket_shell import mirror
 from tracewh.sessions.reading import Scope
@@ -28,7 +29,6 @@ from tracewh.store.in_bucket import BucketStore
 from tracewh.store.interface import Store
 from tracewh.store.locating import store_at
 from tracewh.store.on_disk import DiskStore
-from tracewh.store.output import checked_output, drafted
 from tracewh.times import optional_time
 from tracewh.user_sql import saving
 from tracewh.user_sql.dialects import translate

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tracewh.build import batch, summarising
 from tracewh.build.batch import Compute
+from tracewh.build.portions import in_portions
 from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.model import OWN_TOPIC
 from tracewh.store import log, pruned
@@ -19,7 +20,6 @@ from tracewh.store.adopting import adopt, adopt_runs
 from tracewh.store.entries import Entry, by_run, holder_of, is_pruned
 from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
-from tracewh.store.portions import in_portions
 from tracewh.store.tidy import if_possible, tidy
 
 SMALL_RUN_EVENTS = 100_000

@@ -10,6 +10,7 @@ import duckdb
 from msgspec.structs import replace
 
 from tracewh.build import summarising
+from tracewh.build.portions import fill_of, in_portions
 from tracewh.errors import TracewhError
 from tracewh.ingest import pool
 from tracewh.ingest.crew import Crew
@@ -23,7 +24,6 @@ from tracewh.store.commit import commit
 from tracewh.store.entries import OF_BATCH, Entry, by_run
 from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
-from tracewh.store.portions import fill_of, in_portions
 from tracewh.store.tidy import tidy
 from tracewh.store.trace_files import record_folder
 

@@ -16,6 +16,7 @@ import numpy as np
 
 from tracewh import native
 from tracewh.build.catch_up import finish
+from tracewh.build.portions import COMPUTED_AT_ONCE, fill_of
 from tracewh.catalog import Catalog
 from tracewh.derive.classes import KernelRules
 from tracewh.errors import NotAProfileError, RefusedError
@@ -35,7 +36,6 @@ from tracewh.store import log
 from tracewh.store.entries import storable_text
 from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
-from tracewh.store.portions import COMPUTED_AT_ONCE, fill_of
 from tracewh.store.trace_files import record_folder
 
 Progress = Callable[[int, int, str], None]

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from tracewh.build.catch_up import catch_up
+from tracewh.build.portions import COMPUTED_AT_ONCE, in_portions
 from tracewh.catalog import Catalog
 from tracewh.derive.classes import KernelRules
 from tracewh.derive.options import DeriveOptions
@@ -23,7 +24,6 @@ from tracewh.store.commit import commit
 from tracewh.store.entries import Entry, by_run, new_id, trace_key
 from tracewh.store.interface import GoneError, Store
 from tracewh.store.manifest import Manifest
-from tracewh.store.portions import COMPUTED_AT_ONCE, in_portions
 from tracewh.store.tidy import if_possible, tidy
 from tracewh.store.trace_files import RECORD_FILE
 from tracewh.upkeep import copy_plan, copy_report, damage, mend, pruned_upkeep, set_aside

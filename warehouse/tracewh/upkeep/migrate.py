@@ -17,6 +17,7 @@ from pathlib import Path
 import msgspec
 
 from tracewh.build import summarising
+from tracewh.build.portions import in_portions
 from tracewh.catalog import Catalog
 from tracewh.catalog.storage_sql import BATCHES_FOLDER, LOG_FOLDER, TRACES_FOLDER
 from tracewh.derive.classes import RULES_FILE, KernelRules
@@ -32,7 +33,6 @@ from tracewh.store.entries import Entry, by_run, trace_key
 from tracewh.store.layout import FORMAT_VERSION, MIGRATION_FILE, SET_ASIDE_FOLDER
 from tracewh.store.manifest import Manifest
 from tracewh.store.on_disk import DiskStore
-from tracewh.store.portions import in_portions
 from tracewh.store.stages import LOCK_FILE
 from tracewh.store.tidy import tidy
 from tracewh.store.trace_files import read_record

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from tracewh import versions
 from tracewh.build import summarising
 from tracewh.build.catch_up import catch_up
+from tracewh.build.portions import in_portions
 from tracewh.catalog import Catalog
 from tracewh.derive.classes import KernelRules
 from tracewh.derive.options import DeriveOptions
@@ -25,7 +26,6 @@ from tracewh.store.commit import commit
 from tracewh.store.entries import Entry, by_run, is_pruned, trace_key
 from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
-from tracewh.store.portions import in_portions
 from tracewh.store.tidy import if_possible, tidy
 from tracewh.store.trace_files import facts_folder
 from tracewh.upkeep import damage, pruned_upkeep

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from tracewh.build.portions import in_portions
 from tracewh.catalog import Catalog
 from tracewh.catalog.storage_sql import BATCHES_FOLDER
 from tracewh.derive.options import DeriveOptions
@@ -14,7 +15,6 @@ from tracewh.store.commit import commit
 from tracewh.store.entries import Entry, by_run, is_pruned, trace_key
 from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
-from tracewh.store.portions import in_portions
 from tracewh.upkeep import damage, mend, pruned_upkeep, relist, set_aside
 from tracewh.upkeep.damage import Damage
 from tracewh.upkeep.refresh import refresh

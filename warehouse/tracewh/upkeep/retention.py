@@ -10,6 +10,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from tracewh.build.catch_up import has_own_summaries
+from tracewh.build.portions import in_portions
 from tracewh.catalog import Catalog
 from tracewh.catalog.model import family_of
 from tracewh.catalog.storage_sql import has_labels
@@ -22,7 +23,6 @@ from tracewh.store.adopting import adopt_whole
 from tracewh.store.entries import Entry, by_run, holder_of, is_pruned, members_of
 from tracewh.store.interface import Store
 from tracewh.store.manifest import Manifest
-from tracewh.store.portions import in_portions
 from tracewh.store.tidy import tidy
 from tracewh.upkeep import damage
 from tracewh.upkeep.refresh import Renewal

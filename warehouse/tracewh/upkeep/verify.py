@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from tracewh.build.portions import in_portions
 from tracewh.catalog import Catalog
 from tracewh.catalog.model import family_of
 from tracewh.errors import DamageError
@@ -14,7 +15,6 @@ from tracewh.store import batches, log
 from tracewh.store.entries import Entry, by_run
 from tracewh.store.interface import GoneError, Store
 from tracewh.store.manifest import Manifest
-from tracewh.store.portions import in_portions
 from tracewh.upkeep import damage, mend, recompute, relist
 from tracewh.upkeep.damage import Damage
 from tracewh.upkeep.refresh import RUNS_AT_ONCE
