@@ -1,7 +1,7 @@
 -- Which finding does each cause of lost time belong to, and what is the next step?
 -- grain: cause
 SELECT
-  cause, -- One of slice_causes, or slow_step. The edges of a capture are no finding.
+  cause, -- One of slice_causes, or slow_step, precision or top_kernel. The edges of a capture are no finding.
   finding, -- The finding that it counts for.
   advice -- What to try.
 FROM (VALUES
@@ -35,7 +35,7 @@ FROM (VALUES
   ('no_tensor_cores', 'no_tensor_cores',
     'Let these run on tensor cores: autocast to bfloat16 or float16, or from Ampere on, torch.set_float32_matmul_precision(''high''). Check the accuracy. See kernel_losses.'),
   ('unfused_chain', 'unfused_chain',
-    'Each of these kernels reads what the last one wrote. Fuse them with torch.compile, or use a fused operator. See kernel_losses and kernel_sequences.'),
+    'These kernels each read and write whole tensors. Fuse them with torch.compile or a fused operator; channels_last spares a convolution its changes of layout. See kernel_losses and kernel_sequences.'),
   ('misaligned', 'misaligned',
     'Pad these dimensions, such as a vocabulary, to a multiple of 8, or better 64, so that the fastest kernels apply. See kernel_losses.'),
   ('old_architecture', 'old_architecture',
@@ -44,6 +44,10 @@ FROM (VALUES
     'The last wave of blocks leaves most multiprocessors empty. Change the batch or the tile so that blocks are a multiple of them, or use a stream-K kernel. See kernel_losses.'),
   ('below_roof', 'below_roof',
     'Try another layout (contiguous, channels_last), autotuning, another backend or a larger batch for these shapes, or profile the kernel with counters. See roofline.'),
+  ('precision', 'precision',
+    'Train in 16 bits: torch.autocast with bfloat16, or with float16 and a GradScaler. Check the accuracy.'),
+  ('top_kernel', 'top_kernel',
+    'The GPU is busy with this kernel. Far from its roof, try another library, tile or layout, or profile it with counters; near it, only less work or fewer bits help. See roofline.'),
   ('profiler_overhead', 'profiler_overhead',
     'This cost goes away without the profiler. Give it a warm-up step, and record fewer steps and no stacks or shapes.'),
   ('unknown', 'unexplained_idle',

@@ -1,52 +1,49 @@
--- What costs each run the most time, and what can be done about it?
--- Ranked by cost. Each lost nanosecond is charged to one cause, so costs add up; each is the most that could
--- be won. They rest on the steps that typical values do; one_off_cost and slow_steps are what the others take beyond
--- those. Costs under 0.1% are left out. time_ledger and cause_slices lead down to the rows.
+-- What should be changed in each run first, and what would that win?
+-- Ranked by what a replay gains, and by cost where there is no replay. What costs much and gains nothing is last.
+-- Each lost nanosecond is charged to one cause, so costs add up, and gains do not. They rest on the steps that typical
+-- values do, in all phases; one_off_cost and slow_steps are what the others take beyond those. Costs under 0.1% are
+-- left out. time_ledger and cause_slices lead down to the rows.
 -- grain: run, finding
 -- check: cost_pct BETWEEN 0 AND 100
--- order: cost_ns DESC NULLS LAST, finding
+-- check: low_pct <= gain_pct AND gain_pct <= high_pct
+-- order: position, cost_ns DESC NULLS LAST, finding
 -- storage: summary
 -- pending: 'not_computed' AS finding, 'Run `tracewh refresh`, or query findings_uncached. For a pruned run, see its caveats.' AS advice
-WITH costs AS (
-  SELECT run, finding, cost_ns,
-    if(is_beyond AND sum(c.cost_pct) OVER (PARTITION BY run) > 100, NULL, c.cost_pct) AS cost_pct,
-    printf('%s of %s', human_time(cost_ns), human_time(wall_ns))
-    || if(steps > 0, printf(', in %d of %d steps', steps_hit, steps), '')
-    || if(finding = 'one_off_cost' AND module_load_ns < cost_ns,
-      printf('; %s is warm-up beyond a typical step', human_time(cost_ns - module_load_ns)), '') AS amount,
-    finding <> 'one_off_cost' OR module_load_ns > 0 AS has_evidence
-  FROM _finding_costs c
-  WHERE c.cost_pct >= 0.1
+WITH gains AS (
+  -- Where one change mends two findings, as a graph does, its gain goes to the costlier.
+  SELECT g.*
+  FROM finding_gains g
+  JOIN _finding_candidates USING (run, finding)
+  QUALIFY row_number() OVER (
+    PARTITION BY run, if(finding IN ('launch_bound', 'kernel_gaps'), 'graphs', finding) ORDER BY worth_pct DESC, finding) = 1
 ),
-timed AS (
-  SELECT c.run, c.finding, cost_ns, cost_pct, concat_ws('; ', amount, if(has_evidence, e.evidence, NULL)) AS evidence
-  FROM costs c
-  LEFT JOIN _finding_evidence e ON e.run = c.run AND e.finding = c.finding
+fitting AS (
+  SELECT run, finding, arg_min(advice, precedence) AS advice FROM _advice JOIN _programs USING (trait) GROUP BY run, finding
 ),
-untimed AS (
-  -- Replays show a grid that is too small, but not what it costs the job.
-  SELECT run, 'small_grid' AS finding, NULL, NULL, first(
-    printf('most of all %s: %d blocks for %d multiprocessors, in a replay', short_name[:90], blocks, sm_count)
-    ORDER BY duration_ns DESC, trace_id, event_id)
-  FROM small_grids
-  ANTI JOIN gpu_time USING (run)
-  GROUP BY run
-),
-with_graphs AS (
-  SELECT run, finding, advice AS advice_with_graphs
-  FROM (SELECT DISTINCT run FROM runtime_summary WHERE contains(name, 'GraphLaunch'))
-  CROSS JOIN (VALUES
-    ('launch_bound', 'Cut the host''s work between launches: move more of the step into the graphs that it already has, or use a larger batch. See graph_launches and idle_gaps.'),
-    ('kernel_gaps', 'The work was launched in time. Fuse short kernels. See short_kernels and kernel_sequences.')
-  ) AS changed(finding, advice)
+judged AS (
+  SELECT *, coalesce(gain_pct < 1 AND gain_pct < worth_pct / 4, false) AS is_hidden,
+    coalesce(gain_pct, worth_pct) AS merit_pct
+  FROM _finding_candidates
+  LEFT JOIN gains USING (run, finding)
 )
 SELECT
   run,
-  finding, -- launch_bound, input_bound, straggler, blocking_sync, or another of finding_kinds.
+  finding, -- launch_bound, input_bound, precision, top_kernel, or another of finding_kinds.
   cost_ns, -- The wall time that it costs, over all steps; NULL if that cannot be known.
   cost_pct, -- That as a share of wall time; NULL for time beyond the typical steps, if shares would add up to over 100.
-  evidence, -- The numbers behind it.
-  coalesce(advice_with_graphs, advice) AS advice -- What to try next.
-FROM (FROM timed UNION ALL FROM untimed)
-JOIN finding_kinds USING (finding)
-LEFT JOIN with_graphs USING (run, finding)
+  -- The numbers behind it.
+  concat_ws('; ', evidence, if(is_hidden, 'mending it alone gains next to nothing, as the step then waits for '
+    || MAP {'host': 'the host', 'compute': 'other GPU work', 'communication': 'communication', 'copy': 'copies',
+      'latency': 'launches to arrive', 'unexplained': 'something that was not recorded'}[then_bound], NULL)) AS evidence,
+  coalesce(f.advice, k.advice) AS advice, -- What to try next.
+  -- Its place in the run's list; 1 is first. NULL for a run that version 0.1 pruned.
+  row_number() OVER (PARTITION BY run ORDER BY
+    CASE WHEN is_hidden THEN 3 WHEN merit_pct >= 1 THEN 0 WHEN finding = 'top_kernel' THEN 1 ELSE 2 END,
+    round(merit_pct, 6) DESC, cost_ns DESC, finding) AS position,
+  target, -- The kernel, function, call or rank to look at first; NULL if there is no one such.
+  gain_ns, -- What a step would save in a replay with it mended, in the mean over all phases; NULL without a replay.
+  gain_pct, -- That as a share of the job's time.
+  low_pct, high_pct
+FROM judged
+JOIN finding_kinds k USING (finding)
+LEFT JOIN fitting f USING (run, finding)

@@ -9,12 +9,12 @@ SELECT
   run, -- The run that it belongs to.
   finding, -- The finding, as in findings.
   change, -- What was replayed. It may mend other findings too.
-  round(if(s.gain_ns < 0, 0, s.gain_ns))::BIGINT AS gain_ns, -- What a typical step would save.
+  round(if(s.gain_ns < 0, 0, s.gain_ns))::BIGINT AS gain_ns, -- What a step would save, in the mean over all phases.
   pct(if(s.gain_ns < 0, 0, s.gain_ns), wall_ns) AS gain_pct, -- That as a share of it.
   error_pct AS model_error_pct, -- How far the model is off when it predicts one step from another's graph; NULL without two like steps.
   unexplained_pct, -- The share of the critical path that waits for nothing known.
   pct(if(least_gain_ns < 0, 0, least_gain_ns), wall_ns) AS low_pct, -- The least gain that the trace allows, with the usual error of such a change.
-  pct(if(most_gain_ns < 0, 0, most_gain_ns), wall_ns) AS high_pct -- The most.
+  pct(if(most_gain_ns < 0, 0, most_gain_ns), wall_ns) AS high_pct, -- The most.
+  then_bound -- Where it gains under 1%: what bounds most of a step afterwards; see critical_path.
 FROM _replayed_steps s
-SEMI JOIN (FROM findings WHERE cost_pct >= 1) USING (run, finding)
-JOIN (SELECT run, avg(wall_ns) AS wall_ns FROM _run_processes GROUP BY run) USING (run)
+SEMI JOIN (FROM _finding_candidates WHERE worth_pct >= 1 OR finding = 'top_kernel') USING (run, finding)

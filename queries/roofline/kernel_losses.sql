@@ -2,31 +2,38 @@
 -- Of those that take 20 µs or more. With a roofline, the estimate is the time beyond 75% of the peak, which good
 -- kernels reach, and what is at 60% or more is left alone. Without one: tensor cores halve the time, alignment saves a
 -- third, and the instructions of an older architecture reach 62% of Hopper's peak and 35% of Blackwell's. A chain is
--- three or more element-wise kernels in a row with one grid, which fused would take a third of the time.
+-- three or more element-wise kernels in a row with one grid, which fused would take a third of the time. Other
+-- element-wise, norm and layout kernels count from 5 µs on, if one follows another and no compiler made them: half.
 -- grain: trace_id, event_id
 -- check: lost_ns <= duration_ns
 -- order: lost_ns DESC
 -- storage: temporary
-WITH chained AS (
-  SELECT run, trace_id, event_id
-  FROM (
-    SELECT run, trace_id, event_id, device, stream, start_ns,
-      if(class = 'elementwise' AND duration_ns >= 20_000, blocks, NULL) AS grid
-    FROM _kernels
-    WHERE start_ns IS NOT NULL AND blocks IS NOT NULL
-  )
+WITH queued AS (
+  SELECT run, trace_id, event_id, device, stream, start_ns,
+    if(class = 'elementwise' AND duration_ns >= 20_000, blocks, NULL) AS grid,
+    duration_ns >= 5_000 AND (class IN ('elementwise', 'normalization') OR regexp_matches(name, 'nchwToNhwc|nhwcToNchw'))
+      AND NOT regexp_matches(name, '(?i)^triton_|^loop_|fus(ed|ion)') AS is_pass
+  FROM _kernels
+  WHERE start_ns IS NOT NULL
+),
+chained AS (
+  SELECT run, trace_id, event_id,
+    (lag(grid) OVER queue = grid AND grid IN (lag(grid, 2) OVER queue, lead(grid) OVER queue))
+      OR (lead(grid) OVER queue = grid AND lead(grid, 2) OVER queue = grid) AS is_chained,
+    is_pass AND (lag(is_pass) OVER queue OR lead(is_pass) OVER queue) AS is_unfused
+  FROM queued
   WINDOW queue AS (PARTITION BY run, trace_id, device, stream ORDER BY start_ns, event_id)
-  QUALIFY (lag(grid) OVER queue = grid AND grid IN (lag(grid, 2) OVER queue, lead(grid) OVER queue))
-    OR (lead(grid) OVER queue = grid AND lead(grid, 2) OVER queue = grid)
+  QUALIFY is_chained OR is_unfused
 ),
 long AS (
   SELECT run, trace_id, event_id, k.name, short_name, k.device, start_ns, duration_ns, blocks, step, is_chained,
+    is_unfused,
     coalesce(k.sm_count, d.sm_count) AS sms, TRY_CAST(d.arch AS DOUBLE) * 10 AS capability, d.arch,
     threads::BIGINT * registers > registers_per_sm / 2 OR shared_bytes > shared_bytes_per_sm / 2 AS fills_sm
   FROM _kernels k
   LEFT JOIN devices d USING (run, trace_id, device)
-  LEFT JOIN (SELECT *, true AS is_chained FROM chained) USING (run, trace_id, event_id)
-  WHERE start_ns IS NOT NULL AND duration_ns >= 20_000 AND class NOT IN ('communication', 'copy')
+  LEFT JOIN chained USING (run, trace_id, event_id)
+  WHERE start_ns IS NOT NULL AND (duration_ns >= 20_000 OR is_unfused) AND class NOT IN ('communication', 'copy')
 ),
 placed AS (
   SELECT k.*, is_plain, built_for,
@@ -49,6 +56,7 @@ judged AS (
       WHEN is_plain AND may_be_compute_bound AND (capability >= 70 OR arch SIMILAR TO 'gfx9(08|0a|4.|5.)')
         THEN {cause: 'no_tensor_cores', share: 0.5::DOUBLE}
       WHEN is_chained THEN {cause: 'unfused_chain', share: 2 / 3}
+      WHEN is_unfused THEN {cause: 'unfused_chain', share: 0.5}
       WHEN peak_pct >= 60 THEN NULL
       WHEN is_unaligned THEN {cause: 'misaligned', share: if(peak_pct IS NULL, 1 / 3, below_roof)}
       WHEN old_share IS NOT NULL AND NOT is_plain AND may_be_compute_bound

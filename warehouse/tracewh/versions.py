@@ -16,7 +16,7 @@ DERIVATIONS = {"secrets": 2, "nesting": 1, "launches": 1, "steps": 1, "classes":
 CHANGE_NO_FIGURE = ("secrets",)
 """Runs that differ only in these derivations can be compared. `_run_methods` leaves out the same ones."""
 
-COMPUTED = {"_coverage": 1, "_slices": 1, "_path": 2, "_replayed_steps": 2}
+COMPUTED = {"_coverage": 1, "_slices": 1, "_path": 2, "_replayed_steps": 3}
 """Of the Python behind these tables. It is part of their versions, and so of all that builds on them."""
 
 _CHANGED_SINCE_FORMAT_1 = (

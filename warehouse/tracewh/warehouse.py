@@ -224,13 +224,14 @@ class Warehouse:
         no_sync: Iterable[str] | str = (),
         graphs: bool = False,
         fix_rank: Iterable[int] | int | None = None,
+        fix: Iterable[str] | str = (),
     ) -> WhatIf:
-        """Replay a run with changes, such as `kernels={"gemm": 0.5}`. Without any, rank the best ones."""
+        """Replay a run with changes, such as `kernels={"gemm": 0.5}`. Without any, plan the best ones."""
         from tracewh.replay.whatif import whatif
         from tracewh.replay.wishes import wishes
         from tracewh.report.displayable import DisplayableWhatIf
 
-        wanted = wishes(kernels, classes, ranges, host, no_sync, graphs, fix_rank)
+        wanted = wishes(kernels, classes, ranges, host, no_sync, graphs, fix_rank, fix)
         result = self._read(lambda connection: whatif(connection, run, wanted), Scope([run]))
         return DisplayableWhatIf(**asdict(result))
 

@@ -15,7 +15,7 @@ Texts = list[str] | None
 def whatif(
     run: RunArgument,
     warehouse: WarehouseOption = None,
-    kernel: Annotated[Texts, typer.Option(metavar="REGEX=F", help="Scale the kernels with such names.")] = None,
+    kernel: Annotated[Texts, typer.Option(metavar="REGEX=F", help="Scale kernels by name, or one by its id.")] = None,
     classes: Annotated[
         Texts, typer.Option("--class", metavar="NAME=F", help="Scale a class, such as communication.")
     ] = None,
@@ -26,11 +26,12 @@ def whatif(
     no_sync: Annotated[Texts, typer.Option(metavar="REGEX", help="Remove the syncs with, or in, such a name.")] = None,
     graphs: Annotated[bool, typer.Option("--graphs", help="Run each step as one graph.")] = False,
     fix_rank: Annotated[list[int] | None, typer.Option(metavar="N", help="Make this rank like the others.")] = None,
+    fix: Annotated[Texts, typer.Option(metavar="FINDING", help="Mend this finding, such as precision.")] = None,
     format: FormatOption = Format.table,
 ) -> None:
     """Say what a change would win, by replaying the run with it.
 
-    F multiplies a time, so 0.5 is twice as fast. Changes combine. Without any, the best ones are ranked.
+    F multiplies a time, so 0.5 is twice as fast. Changes combine. Without any, it plans the best ones.
     Exit 3 is "cannot tell".
 
     \b
@@ -50,6 +51,7 @@ def whatif(
             no_sync=no_sync or (),
             graphs=graphs,
             fix_rank=fix_rank,
+            fix=fix or (),
         )
     warnings = [*filter(None, [result.reason]), *result.warnings]
     print_result(format, whatif_blocks(result), result.to_dict(), prediction_rows(result), warnings)

@@ -35,6 +35,12 @@ class Scenario:
         self.work_factor[work[work >= 0]] *= chosen["factor"][work >= 0]
         return int((work >= 0).sum())
 
+    def limit_work(self, query: str) -> None:
+        """The same, for an estimate of what work could take at best. Two estimates of one piece do not multiply."""
+        chosen = self._fetch(query)
+        work = self.model.device.find(chosen["process"], chosen["event_id"])
+        np.minimum.at(self.work_factor, work[work >= 0], chosen["factor"][work >= 0])
+
     def scale_ranges(self, factor: float, query: str, params: Sequence[Any] = ()) -> int:
         """The query gives process, start_ns and end_ns."""
         chosen = self._fetch(query, params)

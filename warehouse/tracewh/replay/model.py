@@ -8,6 +8,8 @@ the model: `check.py` does.
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import duckdb
@@ -99,7 +101,25 @@ class Model:
 
     @functools.cached_property
     def typical(self) -> Typical:
-        return Typical(self.windows, self.recording.chosen, self.walls(self.time), self.recording.runs)
+        """The main phase, but for a while in `whole_job`."""
+        return Typical(self.windows, self.recording.chosen(False), self.walls(self.time), self.recording.runs)
+
+    @functools.cached_property
+    def _of_job(self) -> Typical:
+        return Typical(self.windows, self.recording.chosen(True), self.walls(self.time), self.recording.runs)
+
+    @property
+    def has_phases(self) -> bool:
+        return bool(((self._of_job.weight > 0) != (self.typical.weight > 0)).any())
+
+    @contextmanager
+    def whole_job(self) -> Iterator[None]:
+        """Meanwhile, a typical step is the mean over all phases, each by how often it comes."""
+        main, self.typical = self.typical, self._of_job
+        try:
+            yield
+        finally:
+            self.typical = main
 
     @functools.cached_property
     def host_edges(self) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -52,10 +51,9 @@ class Recording:
         self.connection = connection
         connection.execute(sql("processes"))
 
-    @functools.cached_property
-    def chosen(self) -> Columns:
+    def chosen(self, of_all_phases: bool) -> Columns:
         """Which windows count. The graph does not need that, so it can be built before the findings are."""
-        return self.fetch(sql("chosen"))
+        return self.fetch(sql("chosen"), [of_all_phases])
 
     def fetch(self, query: str, params: Sequence[Any] = ()) -> Columns:
         columns = self.connection.execute(query, params).fetchnumpy()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from tracewh.results import Result
 
 
@@ -15,6 +17,11 @@ class Prediction(Result, kw_only=True):
     high_ns: int | None = None
     """Over every reading that the trace allows, widened by how far changes of this kind were off on real traces."""
     change_pct: float | None = None
+    gain_pct: float | None = None
+    """What the whole job gains, over all its phases. The times above are of the main phase."""
+    finding: str | None = None
+    """In a ranking or a plan: the finding that it mends."""
+    target: str | None = None
     is_bound: bool = False
     """Whether it is provably the most to be won: all the time that the change takes away, or all but the GPU's work."""
     bounds_after: dict[str, float] = {}
@@ -22,7 +29,7 @@ class Prediction(Result, kw_only=True):
 
 
 class WhatIf(Prediction, kw_only=True):
-    """Without a change, it has `opportunities`. Where the model cannot explain the trace, it predicts nothing."""
+    """Without a change, it has `opportunities` and a `plan`. If the model cannot explain the trace, it has neither."""
 
     run: str
     before_ns: int | None = None
@@ -33,7 +40,11 @@ class WhatIf(Prediction, kw_only=True):
     """The share of the critical path on which the GPU or the host waits for nothing that is known."""
     bounds_before: dict[str, float] = {}
     opportunities: list[Prediction] = []
-    """The largest gain first."""
+    """The findings that gain something in a replay, in their order."""
+    findings: list[dict[str, Any]] = []
+    """All the run's findings, as `summary` has them."""
+    plan: list[Prediction] = []
+    """The best change, then the best on top of that, and so on. Each has the flags and times of all so far."""
     reason: str | None = None
     """Why nothing is predicted."""
     warnings: list[str] = []

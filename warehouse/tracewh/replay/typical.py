@@ -11,15 +11,16 @@ from tracewh.replay.recording import Columns
 class Typical:
     def __init__(self, windows: Columns, chosen: Columns, walls: np.ndarray, runs: int) -> None:
         self._process, self._run, self._runs = windows["process"], windows["run_number"], runs
+        self._phase = chosen["phase"]
         is_first = begins(self._process)
         self.is_usual: np.ndarray = chosen["is_usual"]
-        """Whether a window is of the main phase, and neither flagged nor slow."""
+        """Whether a window is of a phase that counts, and neither flagged nor slow."""
         self.is_inner = self.is_usual & ~is_first
         """The same, but not the first, which begins with an idle GPU as no later one does."""
-        self.weight = self._shares(chosen["is_chosen"])
+        self.weight = self._shares(chosen["stands_for"])
         self.wall_ns, self.busy_ns = (self.mean(chosen[name]) for name in ("typical_ns", "busy_ns"))
         """Of each run, as its summary has them. Communication is not counted as busy, as it may only be waiting."""
-        self._for_changes = self._without_first_steps(np.flatnonzero(is_first & chosen["is_chosen"]), walls)
+        self._for_changes = self._without_first_steps(np.flatnonzero(is_first & (self.weight > 0)), walls)
 
     def mean(self, of_windows: np.ndarray) -> np.ndarray:
         """For each run: over its chosen steps and its processes."""
@@ -40,11 +41,12 @@ class Typical:
         return of_process / np.maximum(self.sum(of_process)[self._run], 1)
 
     def _without_first_steps(self, firsts: np.ndarray, walls: np.ndarray) -> np.ndarray:
-        first_of = np.full(int(self._process.max(initial=0)) + 1, NONE)
-        first_of[self._process[firsts]] = firsts
-        later = np.flatnonzero(self.is_inner & (first_of[self._process] >= 0))
-        likest = later[largest_of(self._process[later], -abs(walls[later] - walls[first_of[self._process[later]]]))]
-        first, weight = first_of[self._process[likest]], self.weight.copy()
+        first_of = np.full(int(self._phase.max(initial=0)) + 1, NONE)
+        first_of[self._phase[firsts]] = firsts
+        later = np.flatnonzero(self.is_inner & (first_of[self._phase] >= 0))
+        later = later[np.argsort(self._phase[later], kind="stable")]
+        likest = later[largest_of(self._phase[later], -abs(walls[later] - walls[first_of[self._phase[later]]]))]
+        first, weight = first_of[self._phase[likest]], self.weight.copy()
         weight[likest] += weight[first] * np.minimum(walls[first] / np.maximum(walls[likest], 1), 1)
         weight[first] = 0
         return weight

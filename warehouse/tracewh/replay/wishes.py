@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from tracewh.errors import UsageError
 from tracewh.names import nearest
 from tracewh.replay import margins
 from tracewh.replay.changes import Scenario
+from tracewh.replay.mends import MENDS
 from tracewh.replay.recording import WORK
 
 Factors = Mapping[str, float] | Iterable[str] | str
@@ -45,6 +45,7 @@ NAMES = {
         GROUP BY 1 ORDER BY bool_or(kind = 'annotation') DESC, sum(duration_ns) DESC""",
     "no-sync": """SELECT concat(name, ' in ' || op_name) FROM replayed_calls
         SEMI JOIN blocking_calls USING (run, trace_id, event_id) GROUP BY 1 ORDER BY sum(duration_ns) DESC""",
+    "fix": f"SELECT finding FROM findings WHERE finding IN {tuple(MENDS)} ORDER BY position",
     "fix-rank": "SELECT DISTINCT rank::VARCHAR FROM replayed ORDER BY 1",
 }
 
@@ -57,7 +58,12 @@ class Wish:
 
     @property
     def margin(self) -> float:
-        return margins.of_flag(self.flag, self.target)
+        return margins.of_finding(self.target) if self.flag == "fix" else margins.of_flag(self.flag, self.target)
+
+    @property
+    def order(self) -> int:
+        """Wishes are applied in one order, however they were given. An estimate of the best comes after any factor."""
+        return ("kernel", "class", "range", "host", "no-sync", "graphs", "fix-rank", "fix").index(self.flag)
 
     @property
     def flags(self) -> str:
@@ -73,6 +79,7 @@ class Wish:
             "range": f"host time in {self.target} {times}",
             "host": f"all host time {times}",
             "no-sync": f"without syncs like {self.target}",
+            "fix": f"{self.target} mended",
             "graphs": "each step as one graph",
             "fix-rank": f"rank {self.target} as fast as the others",
         }[self.flag]
@@ -91,7 +98,7 @@ class Wish:
     def _matched(self, scenario: Scenario) -> int:
         given: list[Any] = [self.target, self.factor]
         if self.flag == "kernel":
-            named = "regexp_matches(name, $1) OR regexp_matches(readable_name, $1)"
+            named = "regexp_matches(name, $1) OR regexp_matches(readable_name, $1) OR kernel_id(name) = $1"
             return scenario.scale_work(f"{OF_WORK} {named}", given)
         if self.flag == "class":
             return scenario.scale_work(f"{OF_WORK} $1 IN (activity, class)", given)
@@ -99,6 +106,11 @@ class Wish:
             return scenario.scale_ranges(self.factor or 0, RANGES, given[:1])
         if self.flag == "no-sync":
             return scenario.remove_syncs(NAMED_SYNCS, given[:1])
+        if self.flag == "fix":
+            found = scenario.model.recording.fetch(NAMES["fix"])["finding"]
+            if self.target in found:
+                MENDS[self.target][1](scenario)
+            return int(self.target in found)
         if self.flag == "fix-rank":
             return scenario.mend(
                 "SELECT coalesce(rank = $1::INTEGER, false) AS is_slow FROM replayed ORDER BY process", given[:1]
@@ -109,11 +121,11 @@ class Wish:
 
 def wishes(
     kernels: Factors, classes: Factors, ranges: Factors, host: float | None, no_sync: Iterable[str] | str,
-    graphs: bool, fix_rank: Iterable[int] | int | None,
+    graphs: bool, fix_rank: Iterable[int] | int | None, fix: Iterable[str] | str = (),
 ) -> list[Wish]:  # fmt: skip
     scaled = (("kernel", kernels), ("class", classes), ("range", ranges))
     ranks = [] if fix_rank is None else [fix_rank] if isinstance(fix_rank, int) else fix_rank
-    return [
+    asked = [
         *(
             Wish(flag, target, _factor(factor, flag))
             for flag, given in scaled
@@ -123,11 +135,9 @@ def wishes(
         *(Wish("no-sync", pattern) for pattern in ([no_sync] if isinstance(no_sync, str) else no_sync)),
         *([Wish("graphs")] if graphs else []),
         *(Wish("fix-rank", str(int(rank))) for rank in ranks),
+        *(Wish("fix", finding) for finding in ([fix] if isinstance(fix, str) else fix)),
     ]
-
-
-def literally(name: str) -> str:
-    return re.sub(r"([\\.^$*+?()[\]{}|])", r"\\\1", name)
+    return list(dict.fromkeys(asked))
 
 
 def _pairs(given: Factors, flag: str) -> Iterable[tuple[str, Any]]:

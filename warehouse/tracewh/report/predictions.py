@@ -9,7 +9,8 @@ from tracewh.report.rows import Rows
 from tracewh.report.screen import Block, Heading, Table, Text
 from tracewh.report.text import Figure, duration, percent
 
-OPPORTUNITIES_SHOWN = 10
+FINDINGS_SHOWN = 10
+LEAST_SHOWN_PCT = 0.5
 
 
 def whatif_blocks(result: WhatIf) -> Iterator[Block]:
@@ -20,6 +21,8 @@ def whatif_blocks(result: WhatIf) -> Iterator[Block]:
     elif result.after_ns is not None:
         change = f"{duration(result.before_ns)} → {duration(result.after_ns)} ({percent(result.change_pct, True)})"
         yield Text(f"{whole}: {change}")
+        if abs((result.gain_pct or 0) + (result.change_pct or 0)) >= 0.1:
+            yield Text(f"Over all phases: {percent(-(result.gain_pct or 0), True)}.")
         if spread := range_text(result):
             yield Text(f"Expect {spread}." + (" The change cannot win more." if result.is_bound else ""))
     else:
@@ -29,8 +32,9 @@ def whatif_blocks(result: WhatIf) -> Iterator[Block]:
             yield Text(f"Bound {when} by {bounds_text(bounds)}.")
     if result.before_ns is not None:
         yield Text(check_text(result))
-    yield from _opportunities(result)
     yield from (Text(f"warning: {warning}") for warning in result.warnings)
+    yield from _plan(result)
+    yield from _findings(result)
 
 
 def check_text(result: WhatIf) -> str:
@@ -40,7 +44,7 @@ def check_text(result: WhatIf) -> str:
 
 
 def gain_text(one: Prediction) -> Figure:
-    return percent(-(one.change_pct or 0))
+    return percent(one.gain_pct)
 
 
 def range_text(one: Prediction) -> Figure:
@@ -53,17 +57,31 @@ def bounds_text(bounds: dict[str, float]) -> str:
 
 
 def prediction_rows(result: WhatIf) -> Rows:
-    columns = ("change", "after_ns", "low_ns", "high_ns", "change_pct", "is_bound", "flags")
+    columns = ("change", "after_ns", "low_ns", "high_ns", "change_pct", "is_bound", "flags", "gain_pct")
     rows = [(result.before_ns, *(getattr(one, name) for name in columns)) for one in result.opportunities or [result]]
     return Rows(("before_ns", *columns), rows)
 
 
-def _opportunities(result: WhatIf) -> Iterator[Block]:
-    if shown := result.opportunities[:OPPORTUNITIES_SHOWN]:
+def _findings(result: WhatIf) -> Iterator[Block]:
+    shown = [row for row in result.findings if max(row["cost_pct"] or 0, row["gain_pct"] or 0) >= LEAST_SHOWN_PCT]
+    rows = [
+        (percent(row["gain_pct"]), percent(row["cost_pct"]), row["finding"], row["target"] or "")
+        for row in shown[:FINDINGS_SHOWN]
+    ]
+    if rows:
+        yield Heading("Each by itself", "findings")
+        yield Table(("gain", "cost", "finding", "target"), rows)
+        yield Text("Gains do not add up. A finding without a gain has no replay, and is ranked by its cost.")
+
+
+def _plan(result: WhatIf) -> Iterator[Block]:
+    if result.plan:
+        yield Heading("A plan, each change on top of the last")
         rows = [
-            (gain_text(o), duration(o.after_ns), range_text(o), next(iter(o.bounds_after), ""), o.change) for o in shown
+            (gain_text(one), duration(one.after_ns), range_text(one), next(iter(one.bounds_after), ""), one.change)
+            for one in result.plan
         ]
-        yield Table(("gain", "after", "range", "then bound by", "change"), rows)
-        yield Text("Gains do not add up.")
+        yield Table(("gain", "step", "range", "then bound by", "change"), rows)
+        yield Text(f"To vary it: {result.plan[-1].flags}")
     elif not result.change and not result.reason:
-        yield Text("No single change wins a thousandth of that.")
+        yield Text("No finding wins a thousandth of that in a replay.")

@@ -35,6 +35,7 @@ OWN_VIEWS = (
     *("_run_efficiency", "_split", "phase_summary", "batch_summary", "findings", "finding_gains", "caveats", "traces"),
     *("measurements", "kernel_summary", "kernel_counters", "totals", "operator_summary", "peak_memory", "step_summary"),
     *("occupancy", "idle_gaps", "path_bounds", "path_kernels", "module_time", "source_time", "memory_owners"),
+    "_kernel_labels",
 )
 STACKS = "Profile with with_stack=True."
 
@@ -51,6 +52,8 @@ def run_page(connection: Connection, run: str, predicted: WhatIf | None, links: 
     data = {
         "run": {name: value for name, value in found.items() if name not in SUMMARY},
         "description": summary.description(found),
+        "headline": summary.headline(found),
+        "worth_showing": [finding["finding"] for finding in summary.worth_showing(found)],
         "step_title": summary.step_title(found),
         "split_title": summary.split_title(found),
         "no_findings": summary.no_findings(found),

@@ -27,12 +27,14 @@ OWN_PAGE = re.compile(r"(?:runs|diffs|series)/(?:[\w-]*-[0-9a-f]{8}\.html|\.[\w-
 RUNS_AT_ONCE, EVENTS_AT_ONCE = 100, 500_000
 THREADS = 2
 RUNS = """SELECT run, time, hardware, ranks, ranks_present, labels, main_metric, value, unit, is_pruned,
-      finding, cost_pct, events, made_from
+      finding, cost_pct, gain_pct, events, made_from
     FROM run_profiles
     JOIN (SELECT run, list(gen ORDER BY gen)::VARCHAR AS made_from FROM stored_traces GROUP BY run) USING (run)
     JOIN (SELECT run, coalesce(sum(events), 0) AS events FROM traces GROUP BY run) USING (run)
     LEFT JOIN (SELECT run, value, unit FROM run_metrics WHERE is_main) USING (run)
-    LEFT JOIN (SELECT DISTINCT ON (run) run, finding, cost_pct FROM findings ORDER BY run, cost_ns DESC) USING (run)
+    LEFT JOIN (
+      SELECT DISTINCT ON (run) run, finding, cost_pct, gain_pct FROM findings ORDER BY run, position, cost_ns DESC
+    ) USING (run)
     WHERE {wanted}
     ORDER BY time DESC, run"""
 Reader = Callable[[Callable[[Connection], None], Sequence[str]], None]

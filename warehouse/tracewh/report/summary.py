@@ -22,7 +22,7 @@ KERNEL_HEADINGS = {
 
 
 def blocks(facts: Record) -> Iterator[Block]:
-    yield Heading(facts["run"])
+    yield Heading(": ".join(filter(None, (facts["run"], headline(facts)))))
     yield Text(" · ".join(description(facts)))
     yield from _split(facts)
     yield from _findings(facts)
@@ -30,6 +30,30 @@ def blocks(facts: Record) -> Iterator[Block]:
     yield from _without_kernels(facts)
     yield from _measurements(facts["measurements"])
     yield from _caveats(facts["caveats"])
+
+
+def headline(facts: Record) -> str:
+    """The step, the first fix and its gain."""
+    if facts["wall_ns"] is None or facts["basis"] != "timeline":
+        return ""
+    kind = f"{facts['phase']} step" if facts["phase"] not in (None, "main") else "step"
+    step = f"{duration(facts['wall_ns'])} {f'a {kind}' if facts['steps'] else 'in all'}."
+    if not (worth := worth_showing(facts)):
+        return step
+    first = worth[0]
+    if first["gain_pct"] is None:
+        return f"{step} First fix {first['finding']}, which costs {cost_text(first)}."
+    if first["gain_pct"] < LARGE_PCT:
+        return f"{step} No fix gains {LARGE_PCT:g}%; look at {first['finding']}."
+    return f"{step} First fix {first['finding']}, which gains {percent(first['gain_pct'])}."
+
+
+def worth_showing(facts: Record) -> list[Record]:
+    def is_worth(finding: Record) -> bool:
+        is_large = finding["cost_pct"] is None or max(finding["cost_pct"], finding["gain_pct"] or 0) >= LARGE_PCT
+        return is_large or finding["finding"] in ("top_kernel", "precision")
+
+    return list(filter(is_worth, facts["findings"]))
 
 
 def description(facts: Record) -> list[str]:
@@ -131,14 +155,14 @@ def _bar(name: str, part_ns: float, wall_ns: float) -> str:
 
 
 def _findings(facts: Record) -> Iterator[Block]:
-    large = [f for f in facts["findings"] if f["cost_pct"] is None or f["cost_pct"] >= LARGE_PCT]
+    large = worth_showing(facts)
     yield Heading("Findings", "findings")
     for place, finding in enumerate(large[:MOST_FINDINGS], 1):
-        yield Text(f"{place}. {finding['finding']}, {cost_text(finding)}{gain_text(finding, len(facts['phases']) > 1)}")
+        yield Text(f"{place}. {finding['finding']}: {gain_text(finding)}costs {cost_text(finding)}")
         yield Text(f"{finding['evidence']}.", 3)
         yield Text(f"→ {finding['advice']}", 3)
     if others := large[MOST_FINDINGS:]:
-        yield Text("Also: " + ", ".join(f"{f['finding']} {cost_text(f).removesuffix(' of wall time')}" for f in others))
+        yield Text("Also: " + ", ".join(f"{finding['finding']} ({_in_short(finding)})" for finding in others))
     if not large:
         yield Text(no_findings(facts))
 
@@ -146,12 +170,23 @@ def _findings(facts: Record) -> Iterator[Block]:
 def cost_text(finding: Record) -> str:
     if finding["cost_pct"] is not None:
         return f"{percent(finding['cost_pct'])} of wall time"
-    return "cost unknown" if finding["cost_ns"] is None else f"{duration(finding['cost_ns'])} beyond the typical steps"
+    return (
+        "an unknown time" if finding["cost_ns"] is None else f"{duration(finding['cost_ns'])} beyond the typical steps"
+    )
 
 
-def gain_text(finding: Record, has_phases: bool) -> str:
-    gain = percent(finding["gain_pct"]) + (" in the main phase" if has_phases else "")
-    return "" if finding["gain_pct"] is None else f"; a replay {finding['change']} gains {gain}"
+def gain_text(finding: Record) -> str:
+    if finding["gain_pct"] is None:
+        return ""
+    low, high = percent(finding["low_pct"]), percent(finding["high_pct"])
+    spread = f" ({low} to {high})" if finding["low_pct"] is not None and low != high else ""
+    return f"a replay {finding['change']} gains {percent(finding['gain_pct'])}{spread}; it "
+
+
+def _in_short(finding: Record) -> str:
+    if finding["gain_pct"] is None:
+        return f"costs {cost_text(finding).removesuffix(' of wall time')}"
+    return f"gains {percent(finding['gain_pct'])}"
 
 
 def _kernels(facts: Record) -> Iterator[Block]:
@@ -163,11 +198,12 @@ def _kernels(facts: Record) -> Iterator[Block]:
                 duration(k["total_ns"]),
                 number(k["calls"]),
                 duration(k["mean_ns"]),
-                demangled(k["name"]),
+                k["id"],
+                k["label"].rpartition(" (")[0] if k["label"] else demangled(k["name"]),
             )
             for k in facts["kernels"]
         ]
-        yield Table(("share", "total", "calls", "mean", "name"), rows)
+        yield Table(("share", "total", "calls", "mean", "id", "name"), rows)
     if facts["counters"]:
         yield Heading("Measured limits", "kernel_counters")
         figures = ("compute_pct", "memory_pct", "achieved_pct")

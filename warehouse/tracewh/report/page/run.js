@@ -8,6 +8,7 @@ const SPLIT = [["compute_ns", "compute", "compute"], ["exposed_comm_ns", "commun
 
 function overview() {
   document.getElementById("subtitle").textContent = data.description.join(" · ");
+  if (data.headline) main.append(paragraph(data.headline.replaceAll("_", " "), "headline"));
   const serious = parts.caveats.rows.filter((caveat) => ["warning", "loss"].includes(caveat.severity));
   serious.sort((a, b) => (b.code === "failed_check") - (a.code === "failed_check") || (b.severity === "loss") - (a.severity === "loss"));
   main.append(...warnings(serious.slice(0, 3).map((caveat) => caveat.message)));
@@ -27,13 +28,14 @@ function overview() {
 
 function findings() {
   const rows = parts.findings.rows;
-  const isLarge = (finding) => finding.cost_pct === null || finding.cost_pct >= 1;
-  const made = section("Findings", rows.some(isLarge) ? "What to do, ranked by what it costs now. Each lost nanosecond is charged to one cause." : data.no_findings);
+  const isLarge = (finding) => data.worth_showing.includes(finding.finding);
+  const made = section("Findings", rows.some(isLarge) ? "What to do, ranked by what a replay gains, or without one, by what it costs. Gains do not add up." : data.no_findings);
   for (const finding of rows.filter(isLarge)) {
-    const meter = element("div", { className: "meter" }, element("div", { style: `width: ${finding.cost_pct ?? 0}%` }));
-    const gain = finding.gain_pct !== null && paragraph(`A replay ${finding.change} gains ${percent(finding.gain_pct)} of a step${parts.phases.count > 1 ? " of the main phase" : ""}.`, "gain");
+    const meter = element("div", { className: "meter" }, element("div", { style: `width: ${finding.gain_pct ?? finding.cost_pct ?? 0}%` }));
+    const gain = finding.gain_pct !== null && paragraph(`A replay ${finding.change} gains ${percent(finding.gain_pct)} of the job's time. It costs ${percent(finding.cost_pct)} now.`, "gain");
     const words = [element("b", {}, sentence(finding.finding)), paragraph(`→ ${finding.advice}`), gain, paragraph(`${capital(finding.evidence)}.`, "note")];
-    const cost = finding.cost_pct === null ? duration(finding.cost_ns) : percent(finding.cost_pct);
+    const share = finding.gain_pct ?? finding.cost_pct;
+    const cost = share === null ? duration(finding.cost_ns) : percent(share);
     made.append(element("div", { className: "finding" }, element("div", { className: "cost" }, cost, meter), element("div", {}, ...words)));
   }
   const small = rows.filter((finding) => !isLarge(finding)).map((f) => `${f.finding.replaceAll("_", " ")} ${percent(f.cost_pct)}`);
@@ -44,19 +46,15 @@ function findings() {
 function whatIfs() {
   if (!parts.timeline.count) return;
   const { whatif } = data;
-  const made = section("What-ifs", "What a change would win, by replaying the run with it. Gains do not add up.");
-  if (whatif?.reason) return made.append(paragraph(`Cannot tell: ${whatif.reason}.`, "warning"));
-  const without = (pct) => (pct === null ? null : run.wall_ns * (1 - pct / 100));
-  const stored = parts.findings.rows.filter((f) => f.gain_pct >= 0.1).map((f) => ({
-    change: `${f.finding}: ${f.change}`, change_pct: -f.gain_pct, after_ns: run.wall_ns - f.gain_ns, low_ns: without(f.high_pct), high_ns: without(f.low_pct), flags: null,
-  }));
-  const rows = whatif?.opportunities ?? stored.sort((a, b) => a.change_pct - b.change_pct);
+  const made = section("Plan", "The best change, then the best on top of that, each by replaying the run.");
+  if (!whatif) return made.append(paragraph("tracewh whatif, and the report of this run alone, replay the findings on top of each other.", "note"));
+  if (whatif.reason) return made.append(paragraph(`Cannot tell: ${whatif.reason}.`, "warning"));
+  const rows = whatif.plan;
   const range = (low, row) => (low === null || duration(low) === duration(row.high_ns) ? "" : `${duration(low)} to ${duration(row.high_ns)}`);
   if (rows.length) table(made, { rows, count: rows.length }, [
-    ["change", "Change"], ["change_pct", "Gain", (pct) => percent(-pct)], ["after_ns", "Afterwards", duration], ["low_ns", "Range", range], ["flags", "tracewh whatif"],
+    ["change", "Change"], ["gain_pct", "Gain so far", percent], ["after_ns", "Step afterwards", duration], ["low_ns", "Range", range], ["flags", "tracewh whatif"],
   ]);
-  const source = data.model_check ?? "These are of the findings; tracewh whatif ranks kernels and syncs too.";
-  made.append(paragraph(rows.length ? source : `None is known that wins anything. ${source}`, "note"), ...warnings(whatif?.warnings ?? []));
+  made.append(paragraph(rows.length ? data.model_check : `No finding wins anything in a replay. ${data.model_check}`, "note"), ...warnings(whatif.warnings));
 }
 
 function phases() {

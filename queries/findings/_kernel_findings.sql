@@ -1,0 +1,32 @@
+-- What do the findings precision and top_kernel cost each run, and what stands behind them?
+-- grain: run, finding
+WITH labelled AS (
+  SELECT s.*, coalesce(label, _kernel_label(name, short_name, NULL::VARCHAR, NULL::VARCHAR)) AS label
+  FROM _kernel_savings s
+  LEFT JOIN _kernel_labels USING (run, name)
+),
+summed AS (
+  SELECT run, finding, sum(cost_pct) AS cost_pct, sum(saved_pct) AS saved_pct, least(sum(wall_pct), 100) AS wall_pct,
+    first(label ORDER BY saved_pct DESC, name) AS target, max(peak_pct) AS peak_pct,
+    if(bool_and(is_compute_bound), 'arithmetic', 'memory') AS bound,
+    string_agg(DISTINCT replace(precision, 'tf32', 'TF32'), ' and ' ORDER BY replace(precision, 'tf32', 'TF32')) AS types
+  FROM labelled
+  GROUP BY run, finding
+)
+SELECT
+  run,
+  finding, -- precision or top_kernel.
+  round(cost_pct * whole_ns / 100)::BIGINT AS cost_ns, -- What it could save beyond the other findings, over all typical steps.
+  cost_pct, -- That as a share of wall time.
+  saved_pct, -- What it could save by itself, likewise.
+  target, -- The kernel with most to save.
+  peak_pct,
+  -- The numbers behind it.
+  if(finding = 'precision',
+    printf('matrix work in %s takes %.0f%% of wall time; most of all %s', types, wall_pct, target),
+    printf('%s takes %.0f%% of wall time', target, wall_pct) || coalesce(
+      printf(', at %.0f%% of the peak of the GPU''s %s', peak_pct, bound),
+      '; its roof is unknown, so a fifth is assumed to be won')) AS evidence
+FROM summed
+JOIN (SELECT run, sum(total_ns) AS whole_ns FROM _split GROUP BY run) USING (run)
+WHERE finding = 'top_kernel' OR saved_pct >= 0.1

@@ -1,0 +1,71 @@
+"""Replay a run's findings: each by itself, and then the best ones on top of each other."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from tracewh.replay import check, margins
+from tracewh.replay.mends import AS_GRAPHS, MENDS
+from tracewh.replay.model import Model
+from tracewh.replay.prediction import job_gain_pct, predicted
+from tracewh.replay.results import Prediction
+from tracewh.replay.wishes import Wish
+
+LEAST_GAIN_PCT = 0.1
+LEAST_STEP_PCT = 1
+"""A plan ends where the next change wins less of what is left."""
+MOST_STEPS = 4
+TOP_KERNEL = "SELECT kernel_id(name), round(1 - saved_share, 2) FROM _kernel_savings WHERE finding = 'top_kernel'"
+SLOW_RANKS = "SELECT rank FROM stragglers WHERE is_straggler"
+
+
+class Change(NamedTuple):
+    finding: str
+    target: str | None
+    wish: Wish
+
+
+def changes_of(model: Model, findings: list[dict[str, Any]]) -> list[Change]:
+    """For the findings that have a gain, in their order."""
+    replayed = (row for row in findings if row["gain_pct"] is not None)
+    return [Change(row["finding"], row["target"], _wish(model, row["finding"])) for row in replayed]
+
+
+def opportunities(model: Model, trust: check.Trust, changes: list[Change]) -> list[Prediction]:
+    found = (_together(model, trust, [change]) for change in changes)
+    return [one for one in found if one and (one.gain_pct or 0) >= LEAST_GAIN_PCT]
+
+
+def plan(model: Model, trust: check.Trust, changes: list[Change], first: Prediction) -> list[Prediction]:
+    """A change that gained nothing by itself may gain once another has taken away what hid it."""
+    steps, made = [first], [change for change in changes if change.finding == first.finding]
+    while len(steps) < MOST_STEPS and (left := [change for change in changes if change not in made]):
+        gains = [job_gain_pct(model, [one.wish for one in (*made, change)]) or 0 for change in left]
+        so_far = steps[-1].gain_pct or 0
+        made.append(left[gains.index(max(gains))])
+        if max(gains) - so_far < (100 - so_far) * LEAST_STEP_PCT / 100 or not (step := _together(model, trust, made)):
+            break
+        steps.append(step)
+    return steps
+
+
+def _together(model: Model, trust: check.Trust, changes: list[Change]) -> Prediction | None:
+    """It is named after the last."""
+    margin = max(margins.of_finding(change.finding) for change in changes)
+    found, (finding, target, _) = predicted(model, trust, [change.wish for change in changes], margin), changes[-1]
+    return found and replace(found, finding=finding, target=target, change=f"{finding}: {MENDS[finding][0]}")
+
+
+def _wish(model: Model, finding: str) -> Wish:
+    """With a flag of its own where one does the same, as a user can then vary it."""
+    connection = model.recording.connection
+    if MENDS[finding] is AS_GRAPHS:
+        return Wish("graphs")
+    if finding == "exposed_communication":
+        return Wish("class", "communication", 0)
+    if finding == "top_kernel":
+        return Wish("kernel", *connection.execute(TOP_KERNEL).fetchall()[0])
+    ranks = [rank for (rank,) in connection.execute(SLOW_RANKS).fetchall()] if finding == "straggler" else []
+    return Wish("fix-rank", str(ranks[0])) if len(ranks) == 1 and ranks[0] is not None else Wish("fix", finding)

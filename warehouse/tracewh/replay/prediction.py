@@ -1,0 +1,58 @@
+"""What one run's typical step would take with some changes, and what its whole job would gain."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tracewh.replay import check
+from tracewh.replay.changes import Scenario
+from tracewh.replay.model import BOUNDS, Model
+from tracewh.replay.outcome import Outcome, outcome
+from tracewh.replay.results import Prediction
+from tracewh.replay.wishes import Wish
+
+
+def predicted(model: Model, trust: check.Trust, wishes: Sequence[Wish], margin: float = 0) -> Prediction | None:
+    """None if the replay breaks a law. The margin is that of the most doubtful wish, if that is larger."""
+    found = _replayed(model, wishes, trust.margin(max(margin, *(wish.margin for wish in wishes))))
+    if found.breaks_a_law[0]:
+        return None
+    wall_ns, after_ns = round(model.typical.wall_ns[0]), round(found.after_ns[0])
+    bounds = bounds_of(model, model.lengths(model.path(found.replay)))
+    # Waits for nothing known were hidden, and now count. They may be for work that the trace lacks, which changes too.
+    unexplained_ns = after_ns * max(bounds.get("unexplained", 0) - check.MOST_ERROR_PCT, 0) / 100
+    return Prediction(
+        change=", ".join(wish.words for wish in wishes),
+        flags=" ".join(wish.flags for wish in wishes),
+        after_ns=after_ns,
+        low_ns=round(max(found.low_ns[0] - unexplained_ns, found.least_ns[0])),
+        high_ns=round(found.high_ns[0]),
+        change_pct=100 * (after_ns / wall_ns - 1) if wall_ns else None,
+        gain_pct=job_gain_pct(model, wishes) if model.has_phases else _gain_pct(model, found),
+        is_bound=bool(found.is_bound[0]),
+        bounds_after=bounds,
+    )
+
+
+def job_gain_pct(model: Model, wishes: Sequence[Wish]) -> float | None:
+    with model.whole_job():
+        return _gain_pct(model, _replayed(model, wishes, 0))
+
+
+def bounds_of(model: Model, lengths: np.ndarray) -> dict[str, float]:
+    shares = zip(BOUNDS, model.shares_pct(lengths)[:, 0].tolist())
+    return {bound: pct for bound, pct in sorted(shares, key=lambda share: -share[1]) if pct > 0}
+
+
+def _replayed(model: Model, wishes: Sequence[Wish], margin: np.ndarray | float) -> Outcome:
+    scenario = Scenario(model)
+    for wish in sorted(wishes, key=lambda wish: wish.order):
+        wish.apply(scenario, model.recording.connection)
+    return outcome(scenario, margin)
+
+
+def _gain_pct(model: Model, found: Outcome) -> float | None:
+    wall_ns = model.typical.wall_ns[0]
+    return float(100 * (1 - found.after_ns[0] / wall_ns)) if wall_ns and not found.breaks_a_law[0] else None
