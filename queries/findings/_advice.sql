@@ -24,5 +24,6 @@ FROM (VALUES
   (16, 'below_roof', 'no torch', 'Try another layout, library or batch for these shapes, or profile the kernel with counters. See roofline.'),
   (17, 'precision', 'no torch', 'Multiply these matrices in bfloat16 or float16, and sum in fp32. Check the accuracy.'),
   (18, 'precision', 'inference', 'Run the model in bfloat16 or float16: cast its weights, or use torch.autocast. Check the accuracy.'),
-  (19, 'profiler_overhead', 'no torch', 'This cost goes away without the profiler. Record less, and begin the capture after the start.')
+  (19, 'profiler_overhead', 'warm-up', 'This cost goes away without the profiler. Record fewer steps, and no stacks or shapes.'),
+  (20, 'profiler_overhead', 'no torch', 'This cost goes away without the profiler. Record less, and begin the capture after the start.')
 ) AS variants(precedence, finding, trait, advice)

@@ -1,5 +1,6 @@
 -- Which kernel, function, call or rank does each finding point at most?
 -- grain: run, finding
+-- storage: summary
 WITH targets AS (
   SELECT run, cause AS finding, _kernel_label(name, short_name, op_name, input_dims) AS target, ns
   FROM (SELECT run, cause, name, short_name, op_name, input_dims, sum(lost_ns) AS ns FROM kernel_losses GROUP BY ALL)

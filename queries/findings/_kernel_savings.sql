@@ -2,7 +2,8 @@
 -- In 16 bits, TF32 takes half the time, and plain fp32 a quarter, or 35% for a convolution; a product with a vector
 -- only reads half the bytes. Kernels under 20 µs are bound by latency, and GPUs before Volta and MI100 gain nothing.
 -- The top kernel is the one with most to save among those that take at least half as long as the longest: down to 75%
--- of its peak, which good kernels reach, or without a roofline, a fifth. It is left to any finding that saves half as much.
+-- of its peak, which good kernels reach, or without a roofline, a fifth, and a tenth for matrix work, which is mostly
+-- tuned already. It is left to any finding that saves half as much.
 -- grain: run, finding, name
 -- check: saved_share BETWEEN 0 AND 1
 -- storage: summary
@@ -31,7 +32,8 @@ saving AS (
       WHEN class = 'convolution' THEN 0.65
       ELSE 0.75
     END::DOUBLE AS by_precision,
-    round(if(peak_pct IS NULL, 0.2, greatest(1 - peak_pct / 75, 0)), 2) AS by_tuning,
+    round(if(peak_pct IS NULL, if(class IN ('matmul', 'convolution', 'attention'), 0.1, 0.2),
+      greatest(1 - peak_pct / 75, 0)), 2) AS by_tuning,
     greatest(by_precision, charged_share) AS by_others,
     max(wall_pct) OVER (PARTITION BY run) AS longest_pct, sum(solo_pct) OVER (PARTITION BY run) AS all_pct
   FROM typed
@@ -44,9 +46,8 @@ savings AS (
   UNION ALL
   SELECT *, 'top_kernel', by_tuning, by_others
   FROM saving
-  WHERE wall_pct >= longest_pct / 2 AND (wall_pct >= 10 OR all_pct >= 50)
+  WHERE wall_pct >= longest_pct / 2 AND (wall_pct >= 10 OR all_pct >= 50) AND by_others < greatest(0.5 * by_tuning, 0.05)
   QUALIFY row_number() OVER (PARTITION BY run ORDER BY greatest(by_tuning, 0.05) * wall_pct DESC, name) = 1
-    AND by_others < greatest(0.5 * by_tuning, 0.05)
 )
 SELECT
   run,

@@ -9,16 +9,20 @@
 -- order: position, cost_ns DESC NULLS LAST, finding
 -- storage: summary
 -- pending: 'not_computed' AS finding, 'Run `tracewh refresh`, or query findings_uncached. For a pruned run, see its caveats.' AS advice
-WITH gains AS (
-  -- Where one change mends two findings, as a graph does, its gain goes to the costlier.
-  SELECT g.*
-  FROM finding_gains g
-  JOIN _finding_candidates USING (run, finding)
-  QUALIFY row_number() OVER (
-    PARTITION BY run, if(finding IN ('launch_bound', 'kernel_gaps'), 'graphs', finding) ORDER BY worth_pct DESC, finding) = 1
+WITH replayed AS (
+  SELECT *, finding IN ('launch_bound', 'kernel_gaps') AS is_graph FROM finding_gains JOIN _finding_candidates USING (run, finding)
+),
+gains AS (
+  -- A graph frees the host of more than launching, so it mends several findings. Its gain goes to the costliest of
+  -- those that gain about as much, and the others are ranked by their cost.
+  SELECT run, finding, gain_ns, gain_pct, low_pct, high_pct, then_bound
+  FROM replayed own
+  ANTI JOIN replayed other ON other.run = own.run AND own.is_graph
+    AND (other.is_graph OR other.finding IN ('input_bound', 'slow_host', 'blocking_sync', 'allocation'))
+    AND (other.worth_pct, other.finding) > (own.worth_pct, own.finding) AND other.gain_pct >= own.gain_pct * 2 / 3
 ),
 fitting AS (
-  SELECT run, finding, arg_min(advice, precedence) AS advice FROM _advice JOIN _programs USING (trait) GROUP BY run, finding
+  SELECT run, finding, arg_min(advice, precedence) AS advice FROM _programs JOIN _advice USING (trait) GROUP BY run, finding
 ),
 judged AS (
   SELECT *, coalesce(gain_pct < 1 AND gain_pct < worth_pct / 4, false) AS is_hidden,
@@ -38,7 +42,7 @@ SELECT
   coalesce(f.advice, k.advice) AS advice, -- What to try next.
   -- Its place in the run's list; 1 is first. NULL for a run that version 0.1 pruned.
   row_number() OVER (PARTITION BY run ORDER BY
-    CASE WHEN is_hidden THEN 3 WHEN merit_pct >= 1 THEN 0 WHEN finding = 'top_kernel' THEN 1 ELSE 2 END,
+    CASE WHEN merit_pct >= 1 THEN 0 WHEN finding = 'top_kernel' THEN if(is_hidden, 3, 1) WHEN is_hidden THEN 4 ELSE 2 END,
     round(merit_pct, 6) DESC, cost_ns DESC, finding) AS position,
   target, -- The kernel, function, call or rank to look at first; NULL if there is no one such.
   gain_ns, -- What a step would save in a replay with it mended, in the mean over all phases; NULL without a replay.

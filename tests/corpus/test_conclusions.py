@@ -11,12 +11,13 @@ LINES = Path(__file__).with_name("conclusions.txt").read_text().splitlines()
 CONCLUSIONS = [[cell.strip() for cell in line.split("|")] for line in LINES if line[:1].isalnum()]
 CONCLUDED = """SELECT steps::VARCHAR,
       (SELECT coalesce(string_agg(phase, ', ' ORDER BY phase), '') FROM phase_summary s WHERE s.run = p.run),
-      (SELECT coalesce(arg_max(finding, cost_ns), '') FROM findings WHERE run = p.run AND coalesce(cost_pct, 2) >= 2)
+      (SELECT coalesce(arg_max(finding, cost_ns), '') FROM findings
+        WHERE run = p.run AND coalesce(cost_pct, 2) >= 2 AND finding NOT IN ('precision', 'top_kernel'))
     FROM run_profiles p WHERE contains(run, ?) AND basis = 'timeline'"""
 
 
 @pytest.mark.parametrize("conclusion", CONCLUSIONS, ids=lambda conclusion: conclusion[0])
-def test_steps_phases_and_first_finding(corpus, conclusion):
+def test_steps_phases_and_costliest_waste(corpus, conclusion):
     assert corpus.rows(CONCLUDED, conclusion[0]) == [tuple(conclusion[1:])]
 
 

@@ -36,7 +36,9 @@ def warehouse(tmp_path_factory):
 @pytest.fixture(scope="module")
 def findings(warehouse):
     found = {run: [] for (run,) in rows(warehouse, "SELECT run FROM runs")}
-    for run, *finding in rows(warehouse, "SELECT run, finding, cost_ns, cost_pct FROM findings ORDER BY cost_ns DESC"):
+    # No fault is planted in the top kernel, and it is no waste.
+    query = "SELECT run, finding, cost_ns, cost_pct FROM findings WHERE finding <> 'top_kernel' ORDER BY cost_ns DESC"
+    for run, *finding in rows(warehouse, query):
         found[run].append(finding)
     return found
 
@@ -52,6 +54,12 @@ def test_the_planted_cause_comes_first_and_alone(findings, cause):
 @pytest.mark.parametrize("job", HEALTHY)
 def test_a_healthy_job_has_no_large_finding(findings, job):
     assert [name for name, _, cost_pct in findings[job] if cost_pct > 3] == []
+
+
+@pytest.mark.parametrize("job", HEALTHY)
+def test_a_healthy_job_is_told_of_its_top_kernel(warehouse, job):
+    first = warehouse.summary(job)["findings"][0]
+    assert (first["finding"], "gemm" in first["target"]) == ("top_kernel", True)
 
 
 def test_only_the_slow_rank_is_a_straggler(warehouse):

@@ -7,7 +7,16 @@ from sqlglot import exp
 from support.views import VIEWS
 
 # Constant lists, and what is made from them.
-WITHOUT_RUN = {"gpu_architectures", "finding_kinds", "slice_causes", "causes", "states", "_gpu_models", "device_peaks"}
+WITHOUT_RUN = {
+    "gpu_architectures",
+    "finding_kinds",
+    "slice_causes",
+    "causes",
+    "states",
+    "_gpu_models",
+    "device_peaks",
+    "_advice",
+}
 ACROSS_RUNS = {"run_baselines", "device_peaks", "device_models"}
 
 

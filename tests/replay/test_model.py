@@ -124,10 +124,10 @@ def test_a_steps_path_adds_up_to_its_wall_time(warehouse):
 
 def test_the_ranking_and_the_gain_beside_a_finding(warehouse):
     ranked = warehouse.whatif("threads/rank0")
-    gains = {one.change: -one.change_pct for one in ranked.opportunities}
+    gains = {one.finding: -one.change_pct for one in ranked.opportunities}
     assert list(gains.values()) == sorted(gains.values(), reverse=True)
     truth = 100 * (1 - machine.run("threads", machine.Change(syncs=False))[1] / ranked.before_ns)
-    assert gains["without cudaStreamSynchronize"] == pytest.approx(truth, abs=2)
+    assert gains["blocking_sync"] == pytest.approx(truth, abs=2)
     (finding,) = (f for f in warehouse.summary("threads/rank0")["findings"] if f["finding"] == "blocking_sync")
     assert finding["gain_pct"] == pytest.approx(truth, abs=2)
     assert "<svg" in ranked._repr_html_()

@@ -74,7 +74,7 @@ def test_a_report_leads_with_what_to_do_and_what_it_would_win(report, show):
     page = show(report(MARKUP))
     assert page.locator("h1").inner_text() == MARKUP
     assert page.locator("h2").all_inner_texts() == [
-        *("Findings", "What-ifs", "Steps", "Ranks", "Timeline", "Roofline", "Kernels", "Operators", "Occupancy"),
+        *("Findings", "Plan", "Steps", "Ranks", "Timeline", "Roofline", "Kernels", "Operators", "Occupancy"),
         *("Not in this run", "Caveats"),
     ]
     assert page.locator(".finding b").first.inner_text() == "Input bound"

@@ -27,6 +27,8 @@ class Scenario:
         self.host_readings: list[np.ndarray | int] = [1]
         """Further factors, where the trace cannot tell what a change leaves of the host's work. The first is likely."""
         self.removes_waits = self.adds_waits = False
+        self.is_estimate = False
+        """Whether a factor is itself a guess, so that the real change may win more than it allows."""
 
     def scale_work(self, query: str, params: Sequence[Any] = ()) -> int:
         """The query gives process, event_id and factor."""
@@ -40,6 +42,7 @@ class Scenario:
         chosen = self._fetch(query)
         work = self.model.device.find(chosen["process"], chosen["event_id"])
         np.minimum.at(self.work_factor, work[work >= 0], chosen["factor"][work >= 0])
+        self.is_estimate = True
 
     def scale_ranges(self, factor: float, query: str, params: Sequence[Any] = ()) -> int:
         """The query gives process, start_ns and end_ns."""

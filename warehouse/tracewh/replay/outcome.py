@@ -59,16 +59,18 @@ def outcome(scenario: Scenario, margin: np.ndarray | float) -> Outcome:
     after = np.clip(middle, limits.least_ns, limits.most_ns)
     ends = np.min(spans, axis=(0, 1)), np.max(spans, axis=(0, 1))
     limit_ns = after if frees_host or slows_host else np.where(after < wall_ns, limits.least_ns, limits.most_ns)
+    least_ns = limits.least_ns - scenario.is_estimate * margin * np.minimum(abs(wall_ns - after), limits.least_ns)
     low, high = (
-        np.clip(end + sign * margins.doubt_ns(wall_ns, end, abs(limit_ns - after), margin), *limits[:2])
+        np.clip(end + sign * margins.doubt_ns(wall_ns, end, abs(limit_ns - after), margin), least_ns, limits.most_ns)
         for end, sign in zip(ends, (-1, 1))
     )
     is_bound = (after < wall_ns) & (after <= AT_LIMIT * limits.least_ns) & ~laws.overlaps(model)
+    is_bound &= not scenario.is_estimate
     return Outcome(
         after,
         low,
         high,
-        limits.least_ns,
+        least_ns,
         is_bound,
         abs(middle - after) > BROKEN_SHARE * np.maximum(wall_ns, middle),
         likely[0],

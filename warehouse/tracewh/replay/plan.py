@@ -25,16 +25,22 @@ class Change(NamedTuple):
     finding: str
     target: str | None
     wish: Wish
+    has_own_gain: bool
+    """Whether the findings credit it with what it gains by itself."""
 
 
 def changes_of(model: Model, findings: list[dict[str, Any]]) -> list[Change]:
-    """For the findings that have a gain, in their order."""
-    replayed = (row for row in findings if row["gain_pct"] is not None)
-    return [Change(row["finding"], row["target"], _wish(model, row["finding"])) for row in replayed]
+    """For the findings that were replayed, in their order. Of those that one change mends, the first stands for all."""
+    replayed = set(model.recording.fetch("SELECT finding FROM finding_gains WHERE gain_pct IS NOT NULL")["finding"])
+    changes: dict[Wish, Change] = {}
+    for row in (row for row in findings if row["finding"] in replayed):
+        wish = _wish(model, row["finding"])
+        changes.setdefault(wish, Change(row["finding"], row["target"], wish, row["gain_pct"] is not None))
+    return list(changes.values())
 
 
 def opportunities(model: Model, trust: check.Trust, changes: list[Change]) -> list[Prediction]:
-    found = (_together(model, trust, [change]) for change in changes)
+    found = (_together(model, trust, [change]) for change in changes if change.has_own_gain)
     return [one for one in found if one and (one.gain_pct or 0) >= LEAST_GAIN_PCT]
 
 
@@ -54,7 +60,7 @@ def plan(model: Model, trust: check.Trust, changes: list[Change], first: Predict
 def _together(model: Model, trust: check.Trust, changes: list[Change]) -> Prediction | None:
     """It is named after the last."""
     margin = max(margins.of_finding(change.finding) for change in changes)
-    found, (finding, target, _) = predicted(model, trust, [change.wish for change in changes], margin), changes[-1]
+    found, (finding, target, *_) = predicted(model, trust, [change.wish for change in changes], margin), changes[-1]
     return found and replace(found, finding=finding, target=target, change=f"{finding}: {MENDS[finding][0]}")
 
 
