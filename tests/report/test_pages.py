@@ -78,7 +78,7 @@ def test_a_report_leads_with_what_to_do_and_what_it_would_win(report, show):
         *("Not in this run", "Caveats"),
     ]
     assert page.locator(".finding b").first.inner_text() == "Input bound"
-    assert re.match(r"A replay .* gains \d\d\.\d% of a step", page.locator(".gain").first.inner_text())
+    assert re.match(r"A replay .* gains \d\d\.\d% of the job", page.locator(".gain").first.inner_text())
     assert "profile_memory=True" in section(page, "Not in this run").inner_text()
     kernels = section(page, "Kernels")
     assert kernels.locator("td.name").first.inner_text() == MARKUP
@@ -93,6 +93,14 @@ def test_the_first_screen_has_one_value_for_each_label_and_they_add_up(report, s
     finding = page.locator(".finding", has_text="Exposed communication")
     assert finding.locator(".cost").inner_text().strip() == tiles["Exposed communication"]
     assert "7.88 ms" in section(page, "Steps").locator(".annotation-text").nth(2).text_content()
+
+
+def test_a_phones_first_screen_has_the_step_the_first_fix_and_its_gain(report, show):
+    page = show(report("ddp"))
+    page.set_viewport_size({"width": 390, "height": 720})
+    box = (headline := page.locator(".headline")).bounding_box()
+    assert re.fullmatch(r"7\.88 ms a step\. First fix straggler, which gains 2\d\.\d%\.", headline.inner_text())
+    assert (box["y"] + box["height"] < 720, box["x"] + box["width"] <= 390) == (True, True)
 
 
 def test_hiding_compute_leaves_only_communication(report, show):
