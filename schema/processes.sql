@@ -4,7 +4,7 @@
 CREATE TABLE processes (
   run VARCHAR, -- The run that the trace belongs to.
   trace_id VARCHAR, -- The trace, identified by its content.
-  pid VARCHAR, -- The process id as written; NULL for GPU work whose process is unknown.
+  pid VARCHAR, -- The process id as written; NULL for GPU work whose process is unknown. Where the ranks of one file share it, the rank is added: 1 (rank 3), or unknown (rank 3).
   rank INTEGER, -- Its rank in a distributed job.
   host VARCHAR, -- The machine that it ran on.
   name VARCHAR, -- The process's name.

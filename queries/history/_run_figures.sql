@@ -38,6 +38,13 @@ measured AS (
   SELECT run, first(metric ORDER BY metric NOT IN ('p50', 'median'), metric <> 'mean', metric) AS metric
     FROM measurements GROUP BY run
 ),
+phased AS (
+  SELECT run, bool_or(stalls_recur) AS stalls_recur,
+    bool_or(stalls_recur IS NULL AND abs(mean_wall_ns - wall_ns) > 0.02 * wall_ns) AS may_hide_stalls,
+    max(slow_steps) = 1 AS has_one_spike
+  FROM phase_summary
+  GROUP BY run
+),
 classed AS (
   SELECT r.run, t.* EXCLUDE (run), s.total_ns, hardware, timed_hardware, ranks, ranks_present,
     CASE
@@ -77,8 +84,12 @@ SELECT
   step_source, -- How its steps were found: pattern, marker or inferred.
   ranks_present, -- How many of the job's ranks it holds.
   vendors, -- The makers of its GPUs.
-  busy_ns, outside_steps_ns
+  busy_ns, outside_steps_ns,
+  stalls_recur, -- Whether a typical step of any phase counts slow steps that recur.
+  may_hide_stalls, -- Whether its steps are uneven, and it was pruned by a version whose typical step never counted slow ones.
+  has_one_spike -- Whether it has a slow step, but no phase has more than one.
 FROM classed
+LEFT JOIN phased USING (run)
 LEFT JOIN (SELECT run, list_sort(list(DISTINCT vendor)) AS vendors FROM devices WHERE vendor IS NOT NULL
   GROUP BY run) USING (run)
 LEFT JOIN (SELECT run, busy_ns, outside_steps_ns FROM _whole_traces) USING (run)

@@ -1,6 +1,6 @@
 -- What does a typical step of each phase of each process take, and how much do its steps differ?
 -- Typical values are means over the middle half of the steps that are neither warm-up nor cut off: as robust
--- as a median, and their parts still add up.
+-- as a median, and their parts still add up. Where stalls recur, they are means over all those steps but a spike.
 -- grain: trace_id, pid, phase
 -- check: compute_ns + exposed_comm_ns + exposed_copy_ns + idle_ns = wall_ns
 -- storage: summary
@@ -12,7 +12,7 @@ typical AS (
   SELECT run, trace_id, pid, phase, any_value(rank) AS rank, any_value(all_steps) AS all_steps, count(step) AS steps,
     any_value(source) AS source, count(step) FILTER (is_typical) AS typical_steps,
     count(*) FILTER (is_central) AS central_steps, count(*) FILTER (is_slow) AS slow_steps,
-    bool_and(flag IS NOT NULL) AS all_flagged,
+    bool_and(flag IS NOT NULL) AS all_flagged, bool_or(stalls_recur) AS stalls_recur,
     _central_mean(wall_ns, is_central) AS wall_ns, _central_mean(compute_ns, is_central) AS compute_ns,
     _central_mean(exposed_comm_ns, is_central) AS exposed_comm_ns,
     _central_mean(exposed_copy_ns, is_central) AS exposed_copy_ns,
@@ -49,7 +49,7 @@ SELECT
   round(gpu_busy_ns)::BIGINT AS gpu_busy_ns, -- The union of the GPU work that a typical step launches.
   -- The spread of wall time between typical steps: a standard deviation, from the MAD if there are five or more.
   round(CASE WHEN typical_steps >= 5 THEN 1.4826 * mad_ns ELSE stddev_ns END)::BIGINT AS noise_ns,
-  -- The mean of all typical steps. Unlike wall_ns, it shows work that comes only every few steps.
+  -- The mean of all typical steps. Unlike wall_ns, it counts a single spike, and slow steps that cost little.
   round(mean_wall_ns)::BIGINT AS mean_wall_ns,
   min_wall_ns, -- The shortest typical step.
   max_wall_ns, -- The longest typical step.
@@ -58,5 +58,6 @@ SELECT
   all_flagged, -- Whether every step is flagged, so that typical values had to use flagged ones.
   batch_size, -- The requests that a typical step serves.
   tokens, -- The tokens that it processes.
-  tokens_per_s -- Tokens over wall time, in all typical steps.
+  tokens_per_s, -- Tokens over wall time, in all typical steps.
+  stalls_recur
 FROM typical

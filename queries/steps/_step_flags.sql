@@ -3,6 +3,8 @@
 -- with under 90% of the usual kernels (without kernels, a last one under half the usual time), and the last step of
 -- a partial trace. warm_up: leading steps that take over 1.2 times as long as the later ones, where loading,
 -- compiling, allocating, the first batch or the profiler explain a quarter of that or more.
+-- Stalls recur if, even without a slow start and the longest step, the mean is 5% above that of the middle half (2%
+-- with three slow steps), or if a quarter or more of the steps take 1.5 times as long as the quick ones.
 -- grain: trace_id, pid, step
 -- storage: summary
 -- stored as: step_flags
@@ -74,9 +76,48 @@ chosen AS (
   FROM flagged
 ),
 ranked AS (
-  SELECT *, count(*) OVER alike AS steps, row_number() OVER (alike ORDER BY wall_ns, position) AS nth,
-    wall_ns > 1.1 * median(wall_ns) OVER alike + 4.5 * mad(wall_ns::DOUBLE) OVER alike AS is_far
+  SELECT run, trace_id, pid, step, position, phase, flag, is_typical, wall_ns,
+    count(*) OVER alike AS steps, row_number() OVER (alike ORDER BY wall_ns, position) AS nth,
+    median(wall_ns) OVER alike AS median_ns, quantile_cont(wall_ns, 0.25) OVER alike AS quick_ns,
+    wall_ns > 1.1 * median_ns AS is_long,
+    wall_ns > 1.1 * median_ns + 4.5 * mad(wall_ns::DOUBLE) OVER alike AS is_far,
+    NOT is_far AND nth > (steps + 1) // 4 AND nth <= steps - (steps + 1) // 4 AS is_middle
   FROM chosen
+  WINDOW alike AS (PARTITION BY run, trace_id, pid, phase, is_typical)
+),
+opened AS (
+  SELECT *, bool_and(is_long) OVER (alike ORDER BY position ROWS UNBOUNDED PRECEDING) AS is_slow_start,
+    avg(wall_ns) FILTER (is_middle) OVER alike AS middle_ns
+  FROM ranked
+  WINDOW alike AS (PARTITION BY run, trace_id, pid, phase, is_typical)
+),
+singled AS (
+  -- A slow start and the longest step, which may spill into a neighbour, do not show that anything recurs.
+  SELECT *, is_slow_start OR (is_long AND abs(position
+    - arg_max(position, (wall_ns, position)) FILTER (NOT is_slow_start) OVER alike) <= 1) AS may_be_single
+  FROM opened
+  WINDOW alike AS (PARTITION BY run, trace_id, pid, phase, is_typical)
+),
+spiked AS (
+  -- They are a spike if they lose over three times as much as any other step.
+  SELECT *, max(wall_ns) FILTER (NOT may_be_single) OVER alike AS next_longest_ns,
+    may_be_single AND wall_ns - quick_ns > 3 * (next_longest_ns - quick_ns) AS is_spike
+  FROM singled
+  WINDOW alike AS (PARTITION BY run, trace_id, pid, phase, is_typical)
+),
+weighed AS (
+  -- What the middle half misses. Beside a spike, the next longest step may be a single one too.
+  SELECT *,
+    (sum(wall_ns - middle_ns) FILTER (NOT may_be_single) OVER alike
+      - if(bool_or(is_spike AND NOT is_slow_start) OVER alike, next_longest_ns - middle_ns, 0))
+      / nullif(steps * middle_ns, 0) AS missed_share,
+    count(*) FILTER (is_far AND NOT is_spike AND NOT is_slow_start) OVER alike AS far_steps,
+    count(*) FILTER (wall_ns > 1.5 * quick_ns AND NOT may_be_single) OVER alike >= greatest(steps / 4, 2) AS many_stall,
+    count(*) FILTER (1.5 * wall_ns < median_ns) OVER alike >= 3
+      AND avg(wall_ns) OVER alike < 0.95 * middle_ns AS most_stall,
+    coalesce(is_typical AND (missed_share > if(far_steps >= 3, 0.02, 0.05) OR many_stall OR most_stall), false)
+      AS stalls_recur
+  FROM spiked
   WINDOW alike AS (PARTITION BY run, trace_id, pid, phase, is_typical)
 )
 SELECT
@@ -86,7 +127,8 @@ SELECT
   step,
   flag, -- warm_up, backlog or cut_off; NULL for an ordinary step.
   is_typical, -- Whether typical values use it: it has no flag, or every step of its phase has one.
-  is_typical AND NOT is_far AND nth > (steps + 1) // 4 AND nth <= steps - (steps + 1) // 4 AS is_central, -- Whether it is in the middle half of its phase's typical steps, by wall time, and not slow. Typical values are means over these.
+  is_typical AND if(stalls_recur, NOT is_spike, is_middle) AS is_central, -- Whether typical values are means over it. Of a phase's typical steps, those are the middle half by wall time, without slow ones; or where stalls recur, all but a spike.
   phase,
-  is_typical AND is_far AS is_slow -- Whether it is over a tenth longer than the median, and beyond the spread of the others.
-FROM ranked
+  is_typical AND is_far AS is_slow, -- Whether it is over a tenth longer than the median, and beyond the spread of the others.
+  stalls_recur -- Whether slow steps come again and again in its phase, so that typical values count them; NULL if it was pruned by a version that did not tell.
+FROM weighed

@@ -11,6 +11,7 @@ WITH means AS (
     avg(s.exposed_copy_ns) AS exposed_copy_ns, avg(s.idle_ns) AS idle_ns, avg(s.noise_ns) AS noise_ns,
     avg(if(s.gpu_busy_ns IS NULL, NULL, s.kernels / gpus)) AS launches, max(slow_steps) AS slow_steps,
     avg(batch_size) AS batch_size, avg(tokens) AS tokens, avg(tokens_per_s) AS tokens_per_s,
+    bool_or(stalls_recur) AS stalls_recur,
     sum(s.mean_wall_ns::DOUBLE * s.typical_steps) AS total_ns
   FROM _phase_steps s
   JOIN _run_processes p ON p.run = s.run AND p.trace_id = s.trace_id AND p.pid IS NOT DISTINCT FROM s.pid
@@ -37,5 +38,6 @@ SELECT
   noise_ns, -- The spread of wall time between them, as a standard deviation.
   mean_wall_ns, -- Their mean, with the longest and shortest.
   slow_steps, -- How many of them are far longer than the others.
-  is_main AND steps = max(steps) FILTER (is_main) OVER (PARTITION BY run) AS is_main -- Whether it is the phase that stands for the run.
+  is_main AND steps = max(steps) FILTER (is_main) OVER (PARTITION BY run) AS is_main, -- Whether it is the phase that stands for the run.
+  stalls_recur -- Whether slow steps come again and again, so that its typical step counts them; NULL if it was pruned by a version that did not tell.
 FROM means

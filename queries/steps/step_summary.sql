@@ -47,7 +47,8 @@ SELECT
   w.batch_size,
   w.tokens,
   w.before_ns,
-  f.is_slow
+  f.is_slow,
+  f.stalls_recur
 FROM _step_windows w
 JOIN _step_flags f ON f.run = w.run AND f.trace_id = w.trace_id AND f.pid IS NOT DISTINCT FROM w.pid
   AND f.step IS NOT DISTINCT FROM w.step

@@ -132,7 +132,17 @@ class _Judging:
                 one, f"only {len(runs)} of the {gate.MIN_HISTORY} earlier runs needed have a like {metric}"
             )
         self.baselines[metric] = runs[baseline.start :]
-        return check.judge(one, baseline.noise_pct, baseline.chance_pct)
+        chance_pct = max(baseline.chance_pct, self._chance_with_stalls_pct(metric, runs, baseline.value, budget))
+        return check.judge(one, baseline.noise_pct, chance_pct)
+
+    def _chance_with_stalls_pct(self, metric: str, runs: list[Profile], baseline: float, budget: float) -> float:
+        """A step that counts its slow ones must also be beyond the earlier runs' mean steps, which count theirs."""
+        phase = next((phase for phase in self.own.phases if phase.metric == metric and phase.stalls_recur), None)
+        earlier = [other for run in runs if phase and (other := run.counterpart(phase))]
+        means = [other.wall_ns if other.stalls_recur else other.mean_wall_ns for other in earlier]
+        if not baseline or not (usual := gate.baseline_of(means, budget, len(self.budgets))):
+            return 0
+        return usual.value / baseline * (100 + max(usual.chance_pct, budget)) - 100
 
     def _is_alike(self, earlier: Profile, metric: str) -> bool:
         phase = next((phase for phase in self.own.phases if phase.metric == metric), None)

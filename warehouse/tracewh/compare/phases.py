@@ -7,6 +7,7 @@ import statistics
 from collections import defaultdict
 from typing import NamedTuple
 
+from tracewh.compare import stalls
 from tracewh.compare.profiles import Phase, Profile, differ
 from tracewh.compare.results import PhaseChange, change_pct
 from tracewh.store.connection import Connection
@@ -21,6 +22,7 @@ class Step(NamedTuple):
     wall_ns: float
     load: tuple[int | None, int | None]
     """Its batch size and tokens."""
+    is_central: bool
 
 
 def phase_changes(connection: Connection, before: Profile, after: Profile) -> list[PhaseChange]:
@@ -37,12 +39,13 @@ def phase_changes(connection: Connection, before: Profile, after: Profile) -> li
 
 
 def _steps(connection: Connection, runs: list[str]) -> dict[tuple[str, str | None], list[Step]]:
-    query = """SELECT run, phase, avg(wall_ns), max(batch_size), max(tokens) FROM step_summary
+    query = """SELECT run, phase, avg(wall_ns), max(batch_size), max(tokens), bool_or(is_central)
+        FROM step_summary
         WHERE is_typical AND wall_ns > 0 AND run IN (SELECT unnest($1::VARCHAR[]))
         GROUP BY run, phase, step ORDER BY step"""
     found = defaultdict(list)
-    for run, phase, wall_ns, *load in connection.execute(query, [runs]).fetchall():
-        found[run, phase].append(Step(wall_ns, (load[0], load[1])))
+    for run, phase, wall_ns, batch_size, tokens, is_central in connection.execute(query, [runs]).fetchall():
+        found[run, phase].append(Step(wall_ns, (batch_size, tokens), is_central))
     return found
 
 
@@ -58,6 +61,8 @@ def _change(
         result.warnings = [f"{loads}, so only the batches that both runs have are compared"]
         result.before, result.after = (statistics.fmean(side) for side in zip(*pairs))
         result.noise_pct = _chance_pct([_log_ratios(pairs)], borrowed and math.sqrt(2) * borrowed, comparisons)
+    elif old.is_main and new.is_main and (old.stalls_recur or new.stalls_recur):
+        result.noise_pct = _chance_with_stalls_pct(old, new, earlier, later, comparisons)
     elif old.is_main and new.is_main:
         result.noise_pct = _chance_of_typical_pct(old, new, comparisons)
     else:
@@ -90,6 +95,24 @@ def _chance_of_typical_pct(old: Phase, new: Phase, comparisons: int) -> float | 
         return None
     error = math.sqrt(old.noise_ns**2 / old.typical_steps + new.noise_ns**2 / new.typical_steps)
     return 100 * _reach(old.typical_steps + new.typical_steps - 2, comparisons) * error / old.wall_ns
+
+
+def _chance_with_stalls_pct(
+    old: Phase, new: Phase, earlier: list[Step], later: list[Step], comparisons: int
+) -> float | None:
+    if old.noise_ns is None or new.noise_ns is None or not (old.wall_ns and earlier and later):
+        return None
+    sides = [
+        stalls.Side(
+            typical_ns=phase.wall_ns,
+            noise_ns=phase.noise_ns or 0,
+            steps_ns=[step.wall_ns for step in steps if step.is_central or not phase.stalls_recur],
+            stalls_recur=bool(phase.stalls_recur),
+        )
+        for phase, steps in ((old, earlier), (new, later))
+    ]
+    chance = stalls.chance_between(*sides)
+    return 100 * (_reach(chance.freedom, comparisons) * chance.error_ns + chance.margin_ns) / old.wall_ns
 
 
 def _chance_of_rare_pct(

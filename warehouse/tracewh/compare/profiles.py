@@ -31,6 +31,8 @@ class Phase(msgspec.Struct):
     noise_ns: float | None
     share_pct: float | None
     tokens: float | None
+    mean_wall_ns: float
+    stalls_recur: bool | None
 
     @property
     def name(self) -> str:
@@ -151,7 +153,7 @@ def blind_spots(before: Profile, after: Profile) -> Iterator[str]:
 def has_recurring_work(before: Profile, after: Profile) -> bool:
     """Whether the later run has slow or new work every few steps, which only the mean of all steps shows."""
     is_new = (p.steps > 1 and p.name not in SERVING and not before.counterpart(p) for p in after.phases)
-    return bool(after.main and after.main.slow_steps > 1) or any(is_new)
+    return bool(after.main and after.main.slow_steps > 1 and not after.main.stalls_recur) or any(is_new)
 
 
 def differ(one: float | None, other: float | None) -> bool:

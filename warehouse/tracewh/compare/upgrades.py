@@ -14,7 +14,7 @@ from tracewh.store.connection import Connection
 
 
 class Method(NamedTuple):
-    """A row of `_run_methods`, and what the run launches."""
+    """A row of `_run_methods`, and of `_run_figures`."""
 
     derived_by: str
     read_by: str
@@ -22,6 +22,15 @@ class Method(NamedTuple):
     has_old_times: bool
     is_final: bool
     launches: float | None
+    stalls_recur: bool | None
+    may_hide_stalls: bool | None
+    has_one_spike: bool | None
+
+    def misses_stalls_of(self, other: Method) -> bool:
+        """Whether its typical step may leave out slow steps that the other's would count."""
+        if not self.may_hide_stalls or other.stalls_recur is None:
+            return False
+        return other.stalls_recur or not self.has_one_spike
 
 
 class Methods:
@@ -36,6 +45,12 @@ class Methods:
         one, other = self._of_run[before], self._of_run[after]
         if one is other:
             return None
+        for run, own, theirs in ((before, one, other), (after, other, one)):
+            if own.misses_stalls_of(theirs):
+                return (
+                    f"{run} was pruned by a version whose typical step left out stalls that recur: "
+                    "compare mean_step_wall_ns, or ingest its files again with --replace"
+                )
         is_same_work = math.isclose(one.launches or 0, other.launches or 0, rel_tol=0.01)
         if one.derived_by != other.derived_by and (one.is_final or other.is_final):
             return None if is_same_work else f"{before} or {after} was pruned, and derived by another version"

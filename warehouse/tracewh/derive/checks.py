@@ -9,11 +9,14 @@ import numpy as np
 
 from tracewh.derive.classes import call_class
 from tracewh.derive.options import DeriveOptions
+from tracewh.derive.outside_steps import Outside
 from tracewh.derive.steps import Steps
 from tracewh.derive.timeline import KIND, NONE, Timeline, is_kind
 from tracewh.ingestors.base.api import Note
 from tracewh.ingestors.base.facts import GPU_WORK_KINDS
+from tracewh.units import duration_text
 
+LEAST_UNREMARKED_SHARE = 0.75
 MARK_STEPS = "call profiler.step(), name a range 'Step N', or run `tracewh refresh --step-pattern REGEX`"
 FAULTS = {
     "no_start": "an event has no usable start time, so it is in no figure of busy, idle or queue time",
@@ -59,6 +62,22 @@ def _step_notes(steps: Steps, options: DeriveOptions) -> Iterator[Note]:
     if any(inferred.may_be_layers for inferred in steps.inferred):
         doubt = "no host event shows that these steps are whole iterations: they may be layers, which compare as well"
         yield Note("info", "steps_may_be_layers", f"{doubt}; {MARK_STEPS}")
+    if steps.inferred:
+        yield from _outside_notes(min((inferred.outside for inferred in steps.inferred), key=lambda o: o.steps_share))
+
+
+def _outside_notes(outside: Outside) -> Iterator[Note]:
+    if outside.steps_share >= LEAST_UNREMARKED_SHARE:
+        return
+    share = "under 1%" if outside.steps_share < 0.01 else f"{outside.steps_share:.0%}"
+    message = (
+        f"the inferred steps take {share} of the wall time: {duration_text(outside.before_ns)} lie before them and "
+        f"{duration_text(outside.after_ns)} after, which is in no finding"
+    )
+    if outside.longest_call:
+        message += f"; the longest call before them is {outside.longest_call}, with "
+        message += duration_text(outside.longest_call_ns)
+    yield Note("info", "time_outside_steps", f"{message}; `tracewh refresh --steps marked` counts the whole trace")
 
 
 def _count_loose_ends(timeline: Timeline) -> tuple[int, int, int]:

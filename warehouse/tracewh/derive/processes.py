@@ -34,16 +34,23 @@ def find_processes(timeline: Timeline, described: list[Record], info: TraceInfo)
     for record in described:
         facts.setdefault(record.get("pid"), {}).update({k: v for k, v in record.items() if v is not None})
     pids = [*timeline.pids.values(), None]
-    ranks_of_pid = Counter(pid for pid, rank in timeline.processes if rank != NONE)
     processes = []
     for code, rank in timeline.processes:
         pid, known = pids[code], facts.get(pids[code], {})
-        if ranks_of_pid[code] > 1 and rank != NONE and pid is not None:  # each container counts from 1
-            pid = f"{pid} (rank {rank})"
         own_rank = known.get("rank", info.rank) if rank == NONE else rank
         processes.append(Process(pid, own_rank, known.get("host", info.host), known.get("name")))
     _measure(timeline, processes)
+    _tell_apart(timeline, processes)
     return processes
+
+
+def _tell_apart(timeline: Timeline, processes: list[Process]) -> None:
+    """A pid must name one process of its trace. But each container counts from 1, and GPU events have none at all."""
+    keyed = list(zip(timeline.processes, processes))
+    sharing = Counter(pid for (pid, rank), process in keyed if rank != NONE or process.did_work)
+    for (pid, rank), process in keyed:
+        if sharing[pid] > 1 and rank != NONE:
+            process.pid = f"{'unknown' if process.pid is None else process.pid} (rank {rank})"
 
 
 def _measure(timeline: Timeline, processes: list[Process]) -> None:

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tracewh.derive.classes import call_class, short_name
 from tracewh.derive.dictionary import Dictionary
+from tracewh.derive.outside_steps import Outside, has_head_and_tail, outside_of
+from tracewh.derive.rhythm import keeps_a_beat, keeps_an_order
 from tracewh.derive.stretches import SAME_SHARE, UNGROUPED, Stretches
 from tracewh.derive.timeline import KIND, Timeline, is_kind
 from tracewh.derive.work import Work
@@ -29,6 +31,8 @@ LONG_PERIOD = 20
 SHORT_PERIOD = 5
 LEAST_PLAIN_REPEATS = 10
 SOON_NS = 1_000_000
+LEAST_WALL_SHARE = 0.5
+"""Repeats that look like layers must take so much of the wall time to stand for it."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class Inferred:
     times: np.ndarray
     """Of each cut."""
     evidence: str
+    outside: Outside
     may_be_layers: bool = False
 
 
@@ -65,6 +70,9 @@ class Inference:
     def steps_of(self, work: Work) -> Inferred | None:
         return next(self._from_ranges(work), None) or self._from_anchors(work)
 
+    def _inferred(self, work: Work, cuts: np.ndarray, times: np.ndarray, evidence: str) -> Inferred:
+        return Inferred(cuts, times, evidence, outside_of(self._timeline, work, cuts, times))
+
     def _from_ranges(self, work: Work) -> Iterator[Inferred]:
         recurring = list(self._recurring_ranges(work)) if work.is_issued else []
         for pattern, at_end in ((OPTIMIZER, True), (DATA_LOADER, False)):
@@ -77,7 +85,7 @@ class Inference:
             cuts = np.searchsorted(work.start, times)
             holds_most = inside >= SAME_SHARE * min(len(work), _between(work, start[0], end[-1]) * 1.5)
             if holds_most and np.count_nonzero(np.diff(cuts)) > 2 and _repeated_share(work, cuts, True):
-                yield Inferred(cuts, times, f"the range {name}")
+                yield self._inferred(work, cuts, times, f"the range {name}")
 
     def _recurring_ranges(self, work: Work) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         """Each name without its numbers, with the starts and ends of its outermost ranges. The rarest come first."""
@@ -108,7 +116,7 @@ class Inference:
         usual_lead = int(np.median(work.start[np.minimum(cuts[:-1], len(work) - 1)] - times[:-1]))
         head = [self._before(work, whole[0], usual_lead)] if whole[0] < cuts[0] else []
         tail = [self._after(work, whole[-1:])[0]] if whole[-1] > cuts[-1] else []
-        return Inferred(whole, np.array([*head, *times, *tail], np.int64), evidence)
+        return self._inferred(work, whole, np.array([*head, *times, *tail], np.int64), evidence)
 
     def _from_anchors(self, work: Work) -> Inferred | None:
         syncs = self._sync_times(work)[0]
@@ -119,7 +127,8 @@ class Inference:
             if is_finer and is_firm and covered > 0.75:
                 break
             share = _repeated_share(work, anchor.cuts, _per_period(work, anchor.cuts, syncs) > 0)
-            if share > covered * (1.5 if is_finer and is_firm else 1.02):
+            is_better = share > covered * (1.5 if is_finer and is_firm else 1.02)
+            if is_better and (np.median(np.diff(anchor.cuts)) < LONG_PERIOD or keeps_an_order(work, anchor.cuts)):
                 best, covered = anchor, share
         if not best:
             return None
@@ -130,7 +139,16 @@ class Inference:
         times[0] = self._before(work, cuts[0], int(np.median(work.start[cuts[1:-1]] - times[1:-1])))
         is_sure = self._is_iteration(work, slice(cuts[1], cuts[2])) or 0 < _per_period(work, cuts, syncs) <= FEW_SYNCS
         name = short_name(self._names[best.name])[:80] if best.name >= 0 else "a kernel without a name"
-        return Inferred(cuts, times, f"each recurrence of {name}", not is_sure)
+        found = replace(self._inferred(work, cuts, times, f"each recurrence of {name}"), may_be_layers=not is_sure)
+        return None if self._is_one_pass(work, found, syncs) else found
+
+    def _is_one_pass(self, work: Work, found: Inferred, syncs: np.ndarray) -> bool:
+        """Whether the repeats are the layers of one pass, and would hide most of its time if they were steps."""
+        if not found.may_be_layers or found.outside.steps_share >= LEAST_WALL_SHARE:
+            return False
+        is_block = np.median(np.diff(found.cuts)) > 1
+        never_waits = not _per_period(work, found.cuts, syncs)
+        return bool(is_block and never_waits and has_head_and_tail(self._timeline, work, found.cuts))
 
     def _is_iteration(self, work: Work, period: slice) -> bool:
         """No layer holds a graph, or both a forward and a backward pass."""
@@ -225,7 +243,8 @@ def _repeated_share(work: Work, cuts: np.ndarray, has_host_evidence: bool) -> fl
         return 0
     main = models[sizes.argmax()]
     period, is_repeat = stretches.length[main], np.zeros(len(stretches), bool)
-    may_vary = (period >= LONG_PERIOD or has_host_evidence) and len(groups) > 1
+    is_paced = period < LONG_PERIOD and keeps_a_beat(work, cuts)
+    may_vary = (period >= LONG_PERIOD or has_host_evidence or is_paced) and len(groups) > 1
     is_repeat[1:-1] = np.isin(groups, models[sizes > 1] if may_vary else main)
     is_repeat[[0, -1]] = stretches.parts_of(main)[[0, -1]]
     periods = stretches.length[is_repeat].sum() / period
@@ -233,7 +252,9 @@ def _repeated_share(work: Work, cuts: np.ndarray, has_host_evidence: bool) -> fl
     by_time = stretches.times[is_repeat].sum() / max(work.duration.sum(), 1)
     if periods < (1.9 if period >= LONG_PERIOD else 2.9) or min(by_count, by_time) < 0.3 or by_count + by_time < 1.2:
         return 0
-    if period < SHORT_PERIOD:  # one kernel over and over may be a sweep over sizes, or just a few calls
+    if (
+        period < SHORT_PERIOD and not is_paced
+    ):  # one kernel over and over may be a sweep over sizes, or just a few calls
         times = stretches.times[1:-1][is_repeat[1:-1]].sum(axis=1)
         is_steady = np.mean(abs(times - np.median(times)) <= np.median(times) / 4) >= 0.8
         if not is_steady or not (has_host_evidence or period > 1 or periods >= LEAST_PLAIN_REPEATS):

@@ -6,18 +6,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace as with_fields
 from pathlib import Path
 
-import duckdb
 from msgspec.structs import replace
 
 from tracewh.build import summarising
 from tracewh.build.portions import fill_of, in_portions
 from tracewh.errors import TracewhError
-from tracewh.ingest import pool
+from tracewh.ingest import failures, pool
 from tracewh.ingest.crew import Crew
 from tracewh.ingest.filing import Capture, Filing
 from tracewh.ingest.generation import Staged, Workshop, in_parallel
 from tracewh.ingest.options import Options
-from tracewh.ingest.report import IngestReport, overflowing
+from tracewh.ingest.report import IngestReport, LeftOut
 from tracewh.store import log, pruned
 from tracewh.store.adopting import adopt_whole
 from tracewh.store.commit import commit
@@ -38,12 +37,14 @@ def commit_batch(
     locate = _folder_locator(store, workshop)
     try:
         captures = _prepared(store, workshop, options, captures, crew)
-    except duckdb.DataError as error:  # a capture whose absurd figures overflow a sum costs no other
+    except failures.OF_THE_COMMAND:
+        raise
+    except Exception as error:  # noqa: BLE001 - absurd figures or a fault of ours cost one capture, found by halving
         if half := len(captures) // 2:
             commit_batch(store, workshop, options, crew, captures[:half], report)
             commit_batch(store, workshop, options, crew, captures[half:], report)
         else:
-            report.refused.append(overflowing(captures[0][0].source, error))
+            report.refused.append(LeftOut(captures[0][0].source, failures.reason_of_build(error)))
         return
 
     def file(manifest: Manifest) -> Filing:

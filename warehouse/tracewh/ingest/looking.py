@@ -11,12 +11,13 @@ from tracewh.build import summarising
 from tracewh.catalog import Catalog
 from tracewh.derive.classes import KernelRules
 from tracewh.derive.options import DeriveOptions
+from tracewh.ingest import failures
 from tracewh.ingest.crew import local_crew
 from tracewh.ingest.filing import Capture, Filing
 from tracewh.ingest.generation import Workshop
 from tracewh.ingest.options import Options
 from tracewh.ingest.pipeline import Command
-from tracewh.ingest.report import IngestReport, overflowing
+from tracewh.ingest.report import IngestReport, LeftOut
 from tracewh.store import log
 from tracewh.store.connection import Connection
 from tracewh.store.interface import Store
@@ -50,5 +51,5 @@ def look(
             with summarising.unstored(store, catalog, stage, entries, relations) as connection:
                 return report, work(connection, report.runs[0])
         except duckdb.DataError as error:
-            report.refused.append(overflowing(captures[0][0].source, error))
+            report.refused.append(LeftOut(captures[0][0].source, failures.reason_of_build(error)))
             return report, None

@@ -20,6 +20,7 @@ from tracewh.build.portions import COMPUTED_AT_ONCE, fill_of
 from tracewh.catalog import Catalog
 from tracewh.derive.classes import KernelRules
 from tracewh.errors import NotAProfileError, RefusedError
+from tracewh.ingest import failures
 from tracewh.ingest.committing import LEAST_SHARE, commit_batch
 from tracewh.ingest.crew import SPLIT_ABOVE_BYTES, Crew, Hire
 from tracewh.ingest.filing import Capture
@@ -63,8 +64,25 @@ def ingest(
             command.commit()
             command.remember()
         arrived = Counter(trace.run for trace in command.report.added)
-        finish(store, catalog, arrived.keys(), arrived, crew.compute)
+        _finish_runs(store, catalog, list(arrived), arrived, crew)
     return command.report
+
+
+def _finish_runs(store: Store, catalog: Catalog, runs: list[str], arrived: Counter[str], crew: Crew) -> None:
+    """Their traces are committed, so a run that cannot be summarised fails neither the others nor the command."""
+    try:
+        finish(store, catalog, runs, arrived, crew.compute)
+    except failures.OF_THE_COMMAND:
+        raise
+    except Exception as error:
+        if not runs:
+            raise
+        if half := len(runs) // 2:
+            _finish_runs(store, catalog, runs[:half], arrived, crew)
+            _finish_runs(store, catalog, runs[half:], arrived, crew)
+        else:
+            message = "tracewh: run %s is stored, but has no summaries: %s"
+            logging.getLogger("tracewh").warning(message, runs[0], failures.reason_of_build(error))
 
 
 class Command:

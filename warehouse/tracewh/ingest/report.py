@@ -47,10 +47,6 @@ class IngestReport:
         return not self.refused
 
 
-def overflowing(source: str, error: Exception) -> LeftOut:
-    return LeftOut(source, f"its figures are too large to add up ({str(error).splitlines()[0]})")
-
-
 def already_there(source: str, stored: list[Entry], options: Options, what: str = "it") -> LeftOut:
     entry = stored[0]
     differs = {

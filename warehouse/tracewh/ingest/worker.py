@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import pickle
 import tempfile
-import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
@@ -18,7 +17,7 @@ from tracewh import ingestors, times, versions
 from tracewh.derive.admission import admit
 from tracewh.derive.trace import Derived
 from tracewh.errors import NotAProfileError, RefusedError
-from tracewh.ingest import lines, pool
+from tracewh.ingest import failures, lines, pool
 from tracewh.ingest.generation import Staged, Workshop
 from tracewh.ingest.options import Options
 from tracewh.ingest.plan import Job
@@ -74,16 +73,7 @@ def run_job(stage: Path, job: Job, cores: int) -> Outcome:
     except OSError as error:
         return Outcome(error=RefusedError(error.strerror or str(error)))
     except Exception as error:  # noqa: BLE001 - a fault of ours costs this file, not the batch
-        cause = f"{type(error).__name__} at {_last_place_of_ours(error)}: {error}"
-        return Outcome(error=RefusedError(f"tracewh failed on it, which is a bug ({cause.splitlines()[0]})"))
-
-
-def _last_place_of_ours(error: Exception) -> str:
-    """A line inside Arrow or numpy says nothing about the fault."""
-    package = Path(__file__).parents[1]
-    frames = traceback.extract_tb(error.__traceback__)
-    last = [frame for frame in frames if Path(frame.filename).is_relative_to(package)][-1]
-    return f"{Path(last.filename).relative_to(package)}:{last.lineno}"
+        return Outcome(error=RefusedError(failures.reason_of_bug(error)))
 
 
 def stage_capture(stage: Path, settings: Settings, job: Job, cores: int) -> Outcome:

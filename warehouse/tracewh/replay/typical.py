@@ -13,7 +13,7 @@ class Typical:
         self._process, self._run, self._runs = windows["process"], windows["run_number"], runs
         is_first = begins(self._process)
         self.is_usual: np.ndarray = chosen["is_usual"]
-        """Whether a window is of the main phase, and neither flagged nor slow."""
+        """Whether a window is of the main phase, not flagged, and not a slow one that typical values leave out."""
         self.is_inner = self.is_usual & ~is_first
         """The same, but not the first, which begins with an idle GPU as no later one does."""
         self.weight = self._shares(chosen["is_chosen"])

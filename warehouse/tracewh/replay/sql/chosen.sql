@@ -1,5 +1,6 @@
 -- Which windows count, in the order of windows.sql. The chosen ones are those of the run's typical step.
-SELECT coalesce(is_typical AND NOT is_slow AND r.weight > 0 AND r.phase IS NOT DISTINCT FROM w.phase, false) AS is_usual,
+SELECT coalesce(is_typical AND (is_central OR NOT is_slow) AND r.weight > 0
+    AND r.phase IS NOT DISTINCT FROM w.phase, false) AS is_usual,
   is_usual AND coalesce(is_central, false) AS is_chosen,
   coalesce(r.wall_ns, 0)::DOUBLE AS typical_ns,
   coalesce(r.compute_ns + r.exposed_copy_ns, 0)::DOUBLE AS busy_ns

@@ -1,0 +1,71 @@
+"""What is and is not taken for steps, where none are marked."""
+
+import random
+
+import pytest
+
+from support import ingested, rows
+from support.jobs import kernel, launch, span, write_trace
+
+
+def launched(names_and_starts, duration_us=20):
+    return [
+        event
+        for number, (name, start) in enumerate(names_and_starts, 1)
+        for event in (launch(start, number), kernel(name, start + 2, duration_us, number))
+    ]
+
+
+def at_random(names, count, seed):
+    drawn = random.Random(seed).choices([f"kernel_{'x' * n}" for n in range(names)], k=count)
+    return launched((name, 10 + 30 * n) for n, name in enumerate(drawn))
+
+
+def frames(share):
+    chance = random.Random(1)
+    extras = [("overlay", 1040 + 5000 * n) for n in range(60) if chance.random() < share]
+    return launched([*(("render", 1000 + 5000 * n) for n in range(60)), *extras])
+
+
+def loop(setup_us, waits):
+    """An input kernel, twelve repeats of six kernels, and an output kernel."""
+    names = ["read_input", *(f"kernel_{letter}" for letter in "abcdef" * 12), "write_output"]
+    starts = [setup_us + 30 * n for n in range(len(names))]
+    syncs = [launch(start + 3, 1000 + start, "cudaDeviceSynchronize", 20) for start in starts[6::6] if waits]
+    return [span("cuda_runtime", "cudaMalloc", 1, setup_us - 2), *launched(zip(names, starts)), *syncs]
+
+
+RANDOM = {f"random_{names}_{seed}": at_random(names, 2000, seed) for names in (4, 12, 40) for seed in (1, 2)}
+FRAMES = {f"frames_{percent}": frames(percent / 100) for percent in (15, 50, 80)}
+LOOPS = {"cold_pass": loop(900_000, False), "cold_loop": loop(900_000, True), "warm_loop": loop(10, False)}
+
+
+@pytest.fixture(scope="module")
+def warehouse(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inferred")
+    return ingested(folder, *(write_trace(folder / f"{run}.json", *e) for run, e in (RANDOM | FRAMES | LOOPS).items()))
+
+
+@pytest.fixture(scope="module")
+def steps(warehouse):
+    return dict(rows(warehouse, "SELECT run, steps FROM run_profiles"))
+
+
+def test_kernels_at_random_have_none(steps):
+    assert {run: steps[run] for run in RANDOM} == dict.fromkeys(RANDOM, 0)
+
+
+@pytest.mark.parametrize("run", FRAMES)
+def test_frames_that_keep_a_beat_are_steps_whatever_they_add(steps, run):
+    assert 58 <= steps[run] <= 60
+
+
+def test_repeats_that_take_little_of_the_time_need_the_host_to_vouch_for_them(steps):
+    assert (steps["cold_pass"], steps["cold_loop"] >= 11, steps["warm_loop"] >= 11) == (0, True, True)
+
+
+def test_the_time_outside_inferred_steps_is_said(warehouse):
+    ((run, message),) = rows(warehouse, "SELECT run, message FROM caveats WHERE code = 'time_outside_steps'")
+    assert run == "cold_loop"
+    assert "900 ms lie before them" in message
+    assert "cudaMalloc, with 900 ms" in message

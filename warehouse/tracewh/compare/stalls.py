@@ -1,0 +1,71 @@
+"""How far chance can move the typical step where stalls recur, so that it is a mean of very unequal steps.
+
+The spread between such steps is mostly not noise: a loader that stalls in every fourth step does so in every run.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Side:
+    """The main phase of one of two runs."""
+
+    typical_ns: float
+    noise_ns: float
+    steps_ns: list[float]
+    """In order. Where stalls recur, without a spike."""
+    stalls_recur: bool
+
+
+@dataclass(frozen=True)
+class Chance:
+    """Of the difference between two typical steps."""
+
+    error_ns: float
+    """Its standard error."""
+    freedom: int
+    margin_ns: float
+    """What comes on top, as either capture could have held one stall more or fewer."""
+
+
+def chance_between(one: Side, other: Side) -> Chance:
+    stalling = [side for side in (one, other) if side.stalls_recur]
+    margin_ns = max(_longest_stall_ns(side) / len(side.steps_ns) for side in stalling)
+    if len(stalling) == 2:
+        error_ns = math.hypot(_error_of_mean_ns(one), _error_of_mean_ns(other))
+        return Chance(error_ns, _stalls(one) + _stalls(other), margin_ns)
+    # That only one run stalls is the change, however irregular its stalls are.
+    uneven, steady = (one, other) if one.stalls_recur else (other, one)
+    error_ns = math.hypot(min(_error_of_mean_ns(uneven), _error_of_median_ns(uneven)), _error_of_median_ns(steady))
+    freedom = len(one.steps_ns) + len(other.steps_ns) - 2
+    return Chance(error_ns, freedom, margin_ns + _left_out_ns(steady, _longest_stall_ns(uneven)))
+
+
+def _longest_stall_ns(side: Side) -> float:
+    return max(side.steps_ns) - float(np.quantile(side.steps_ns, 0.25))
+
+
+def _stalls(side: Side) -> int:
+    return max(int(np.count_nonzero(side.steps_ns > np.mean(side.steps_ns))), 2)
+
+
+def _error_of_mean_ns(side: Side) -> float:
+    """From overlapping blocks of steps, each long enough for one stall. Regular stalls make the blocks all alike."""
+    steps = len(side.steps_ns)
+    length = max(round(steps / _stalls(side)), 1)
+    blocks = np.convolve(side.steps_ns, np.full(length, 1 / length), "valid")
+    return math.sqrt(np.mean((blocks - np.mean(side.steps_ns)) ** 2) * length / max(steps - length, 1))
+
+
+def _error_of_median_ns(side: Side) -> float:
+    return side.noise_ns / math.sqrt(len(side.steps_ns))
+
+
+def _left_out_ns(steady: Side, stall_ns: float) -> float:
+    """What its few slow steps would add if they counted too, each as no more than the other run's longest stall."""
+    return max(float(np.minimum(steady.steps_ns, steady.typical_ns + stall_ns).mean()) - steady.typical_ns, 0)
