@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ingested, rows, value
+from support import diagnostics, ingested, rows, value
 
 INPUTS = Path(__file__).with_name("inputs")
 
@@ -47,6 +47,15 @@ def test_merged_ranks_without_host_events_stay_apart(tmp_path):
     assert rows(warehouse, "SELECT rank, wall_ns, compute_ns FROM typical_step ORDER BY rank") == [
         (rank, pytest.approx(1_818_000, rel=0.02), pytest.approx(1_498_000, rel=0.02)) for rank in (0, 1)
     ]
+
+
+def test_merged_ranks_each_have_their_gpu_also_when_derived_again(tmp_path):
+    """Both call theirs device 0, and compute on it for 8 times 1.498 ms."""
+    warehouse = of(tmp_path, "merged_ranks_gpu_only.json")
+    for _ in range(2):
+        found = rows(warehouse, "SELECT rank, device, busy_ns FROM gpu_time ORDER BY rank")
+        assert (found, diagnostics(warehouse)["devices_renumbered"]) == ([(0, 0, 11_984_000), (1, 1, 11_984_000)], 1)
+        warehouse.refresh(steps="marked")
 
 
 def test_two_processes_without_a_pid_are_read(tmp_path):

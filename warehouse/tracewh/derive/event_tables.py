@@ -59,6 +59,8 @@ class EventTables:
                 "parent_id": nullable(self.columns["parent"][rows]),
                 "self_ns": with_nulls(self.columns["duration"][rows] - self.columns["covered"][rows], ~on_host),
             }
+            if self.timeline.has_new_devices:
+                derived["given_device"] = nullable(self.columns["given_device"][rows])
             yield kept_facts.beside(derived, given | by_column(details))
             self.columns.release()
 

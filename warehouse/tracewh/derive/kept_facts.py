@@ -17,7 +17,9 @@ PREFIX = "given_"
 REASSIGNED = ("pid", "rank")
 TIMES = ("start_ns", "duration_ns")
 """These are only ever withdrawn, and seldom, so a given time is kept only where the stored one differs."""
-TYPES = TIMELINE | {PREFIX + name: TIMELINE[name] for name in (*REASSIGNED, *TIMES)}
+SELDOM_CHANGED = (*TIMES, "device")
+"""Likewise a device, which is renumbered only where merged ranks share its number."""
+TYPES = TIMELINE | {PREFIX + name: TIMELINE[name] for name in (*REASSIGNED, *SELDOM_CHANGED)}
 
 
 def beside(derived: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
@@ -33,5 +35,7 @@ def timeline_of(events: pa.Table) -> pa.Table:
     stored = dict(zip(events.column_names, events.columns))
     given = {name: column for name, column in stored.items() if name in TIMELINE and name not in REASSIGNED}
     given |= {name: stored[PREFIX + name] for name in REASSIGNED if PREFIX + name in stored}
-    given |= {name: pc.coalesce(stored[PREFIX + name], stored[name]) for name in TIMES if PREFIX + name in stored}
+    given |= {
+        name: pc.coalesce(stored[PREFIX + name], stored[name]) for name in SELDOM_CHANGED if PREFIX + name in stored
+    }
     return pa.table(given)

@@ -41,7 +41,10 @@ NUMBERS = {
     **dict.fromkeys(INPUT_COLUMNS, np.int32),
 }
 IN_NUMBERS = ("kind", "name", "tid", "device")
-"""The facts that `events` gets from `columns` as they were given. It keeps all the others too."""
+"""The facts that `events` gets from `columns` as they were given, but for a renumbered device.
+
+It keeps all the others too.
+"""
 GPU_DETAILS = {*KERNEL, "stream", "op_name", "transfer_kind", "direction", "host_memory", "bytes"}
 
 
@@ -63,6 +66,8 @@ class Timeline:
         self.collectives: dict[tuple[Any, ...], int] = {}
         """The code of each description of a collective, in the order of `COLLECTIVE`."""
         self.step_markers: dict[int, int] = {}
+        self.has_new_devices = False
+        """Whether some were renumbered, so that there is a column given_device."""
         self.kind_counts = np.zeros(len(KINDS), np.int64)
         self.faults: Counter[str] = Counter()
         self.given: dict[str, pa.DataType] = {}

@@ -19,6 +19,7 @@ from tracewh.derive.classes import KernelRules, short_name
 from tracewh.derive.dictionary import Dictionary, name_id
 from tracewh.derive.event_tables import PIECE_ROWS, EventTables, Piece, by_column, nullable
 from tracewh.derive.launches import link_forward_operators, link_launches
+from tracewh.derive.merged_ranks import separate_devices
 from tracewh.derive.nesting import nest
 from tracewh.derive.options import DeriveOptions
 from tracewh.derive.origins import Origins
@@ -146,6 +147,8 @@ class TraceBuilder:
         self.timeline.columns.finish()
         nest(self.timeline)
         link_launches(self.timeline)
+        for note in separate_devices(self.timeline):
+            self.add(note)
         flag_time_faults(self.timeline, self.timeline.communication(self.rules))
         link_forward_operators(self.timeline.columns)
         steps = find_steps(self.timeline, self.options, self.rules)
