@@ -1,6 +1,7 @@
 -- Until when was each process's GPU still on work from before its first step?
 -- That work is recorded and belongs to no step; or it is not in the file, and shows as a first wait of over 1 ms
--- by work that had been launched. Such a wait is the job's own if later steps have it too.
+-- by work that had been launched. Such a wait is the job's own if later steps have it too, or if the GPU had been
+-- at the first step for over ten times as long.
 -- grain: trace_id, pid
 WITH waits AS (
   SELECT w.run, w.trace_id, w.pid, w.step, w.start_ns, least(w.start_ns - call_end_ns, gap_ns) AS wait_ns
@@ -14,6 +15,7 @@ first_waits AS (
   JOIN waits w ON w.run = f.run AND w.trace_id = f.trace_id AND w.pid IS NOT DISTINCT FROM f.pid
   GROUP BY f.run, f.trace_id, f.pid
   HAVING arg_min(wait_ns, start_ns) > 2 * coalesce(max(wait_ns) FILTER (w.step <> f.step), 0)
+    AND 10 * arg_min(wait_ns, start_ns) >= min(start_ns) - any_value(main_start_ns)
 ),
 earlier AS (
   SELECT f.run, f.trace_id, f.pid,

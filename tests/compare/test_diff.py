@@ -117,12 +117,20 @@ def stepped(path, durations_of_step):
     return write_trace(path, *events)
 
 
-def test_work_that_comes_every_few_steps_is_warned_of(tmp_path):
+def test_work_that_comes_every_few_steps_is_counted(tmp_path):
     files = (stepped(tmp_path / f"{us}.json", lambda s, us=us: {"k": us if s % 4 == 3 else 98}) for us in (198, 498))
     warehouse = ingested(tmp_path, *files)
     diff = warehouse.diff("198", "498")  # the mean step goes from 125 to 200
+    assert (diff.before, diff.after, diff.verdict) == (125_000, 200_000, "slower")
+    assert (diff.causes[0].name, diff.causes[0].change_ns) == ("k", 75_000)
+
+
+def test_a_single_spike_is_left_out_and_warned_of(tmp_path):
+    files = (stepped(tmp_path / f"{us}.json", lambda s, us=us: {"k": us if s == 5 else 98}) for us in (398, 1298))
+    warehouse = ingested(tmp_path, *files)
+    diff = warehouse.diff("398", "1298")  # the mean step goes from 125 to 200
     assert (diff.change_pct, diff.warnings[0].startswith("the mean of all steps rose by 60.0%")) == (0, True)
-    assert "uneven_steps" in [caveat["code"] for caveat in warehouse.summary("498")["caveats"]]
+    assert "uneven_steps" in [caveat["code"] for caveat in warehouse.summary("1298")["caveats"]]
 
 
 def test_a_change_that_other_kernels_hide_is_warned_of(tmp_path):

@@ -31,6 +31,8 @@ RUNS = {
     "slow_start": stalling({0: 3000, 1: 3000, 2: 2500}),
     "two_hiccups": stalling({4: 300, 13: 300}),
     "every_fourth": stalling(every(4, 10_000)),
+    "every_fourth_again": stalling(every(4, 10_001)),
+    "every_fourth_halved": stalling(every(4, 5000)),
     "every_fourth_longer": stalling(every(4, 10_000), steps=23),
     "every_fourth_and_a_spike": stalling(every(4, 2000) | {9: 90_000}, steps=21),
     "every_tenth": stalling(every(10, 600), steps=30),
@@ -38,6 +40,7 @@ RUNS = {
     "all_but_every_fifth": stalling({n: 4000 for n in range(20) if n % 5 != 2}),
     "at_random": stalling(dict.fromkeys((1, 2, 7, 15, 16), 10_000)),
     "at_random_again": stalling(dict.fromkeys((4, 12, 14), 10_000)),
+    "bad_luck": stalling({3: 900, 6: 1100, 7: 700}, steps=30),
     "three_small": stalling(dict.fromkeys((3, 8, 15), 190)),
     "three_slightly_larger": stalling(dict.fromkeys((3, 8, 15), 230)),
 }
@@ -89,9 +92,12 @@ def test_the_stalls_are_charged_to_their_cause_and_only_a_spike_to_slow_steps(wa
     [
         ("every_fourth", "steady", "faster"),
         ("steady", "every_fourth", "slower"),
+        ("every_fourth", "every_fourth_halved", "faster"),
         ("at_random", "steady", "faster"),
         ("twice", "steady", "faster"),
         ("steady", "spike", "same"),
+        ("steady", "bad_luck", "same"),
+        ("steady", "every_tenth", "slower"),
         ("every_fourth", "every_fourth_longer", "same"),
         ("at_random_again", "at_random", "same"),
         ("three_small", "three_slightly_larger", "same"),
@@ -104,6 +110,7 @@ def test_diff(warehouse, before, after, verdict):
 def test_the_gate(warehouse):
     assert warehouse.check("every_fourth", baseline="steady").verdict == "regression"
     assert warehouse.check("spike", baseline="steady").verdict == "pass"
+    assert warehouse.check("every_fourth_again", baseline="every_fourth").verdict == "pass"
     # The mean step rose by 0.8%, which is just enough for the slow steps to count.
     assert warehouse.check("night/6").verdict == "pass"
     failed = warehouse.check("night/7")

@@ -38,6 +38,7 @@ def loop(setup_us, waits):
 RANDOM = {f"random_{names}_{seed}": at_random(names, 2000, seed) for names in (4, 12, 40) for seed in (1, 2)}
 FRAMES = {f"frames_{percent}": frames(percent / 100) for percent in (15, 50, 80)}
 LOOPS = {"cold_pass": loop(900_000, False), "cold_loop": loop(900_000, True), "warm_loop": loop(10, False)}
+LOOPS["cold_pass_with_waits"] = [*loop(900_000, True), span("python_function", "nn.Module: Model_0", 0.5, 910_000)]
 
 
 @pytest.fixture(scope="module")
@@ -64,8 +65,19 @@ def test_repeats_that_take_little_of_the_time_need_the_host_to_vouch_for_them(st
     assert (steps["cold_pass"], steps["cold_loop"] >= 11, steps["warm_loop"] >= 11) == (0, True, True)
 
 
+def test_repeats_inside_one_call_of_a_module_are_layers_though_each_waits(steps):
+    assert steps["cold_pass_with_waits"] == 0
+
+
 def test_the_time_outside_inferred_steps_is_said(warehouse):
     ((run, message),) = rows(warehouse, "SELECT run, message FROM caveats WHERE code = 'time_outside_steps'")
     assert run == "cold_loop"
     assert "900 ms lie before them" in message
     assert "cudaMalloc, with 900 ms" in message
+
+
+def test_a_short_wait_long_after_the_gpu_began_is_no_backlog(tmp_path):
+    """Two kernels start at once, 100 ms apart. A third starts 2 ms after its launch, and ends at 252 ms."""
+    events = [*launched([("first", 0), ("second", 100_000)]), launch(200_000, 3), kernel("third", 202_000, 50_000, 3)]
+    warehouse = ingested(tmp_path, write_trace(tmp_path / "cold.json", *events))
+    assert rows(warehouse, "SELECT wall_ns, before_ns FROM step_summary") == [(252_000_000, 0)]

@@ -10,6 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+MOST_ERROR_SHARE = 0.07
+"""Of a steady step. A few irregular slow steps may be bad luck, but not if they cost over three times this."""
+
 
 @dataclass(frozen=True)
 class Side:
@@ -38,10 +41,11 @@ def chance_between(one: Side, other: Side) -> Chance:
     margin_ns = max(_longest_stall_ns(side) / len(side.steps_ns) for side in stalling)
     if len(stalling) == 2:
         error_ns = math.hypot(_error_of_mean_ns(one), _error_of_mean_ns(other))
-        return Chance(error_ns, _stalls(one) + _stalls(other), margin_ns)
-    # That only one run stalls is the change, however irregular its stalls are.
+        is_as_long = len(one.steps_ns) == len(other.steps_ns)
+        return Chance(error_ns, _stalls(one) + _stalls(other), 0 if is_as_long else margin_ns)
     uneven, steady = (one, other) if one.stalls_recur else (other, one)
-    error_ns = math.hypot(min(_error_of_mean_ns(uneven), _error_of_median_ns(uneven)), _error_of_median_ns(steady))
+    most_ns = max(_error_of_median_ns(uneven), MOST_ERROR_SHARE * steady.typical_ns)
+    error_ns = math.hypot(min(_error_of_mean_ns(uneven), most_ns), _error_of_median_ns(steady))
     freedom = len(one.steps_ns) + len(other.steps_ns) - 2
     return Chance(error_ns, freedom, margin_ns + _left_out_ns(steady, _longest_stall_ns(uneven)))
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from tracewh.derive.timeline import KIND, Timeline
+from tracewh.derive.timeline import KIND, Timeline, is_kind
 from tracewh.derive.work import Work
+
+FORWARD_CALL = re.compile(r"nn\.Module: |(?:.*[ .:_])?forward(?:[ _]pass)?$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,20 @@ def outside_of(timeline: Timeline, work: Work, cuts: np.ndarray, times: np.ndarr
         if columns["duration"][longest] >= before_ns / 10:
             name, longest_ns = timeline.names.values()[columns["name"][longest]], int(columns["duration"][longest])
     return Outside(before_ns, after_ns, (end - start) / max(before_ns + end - start + after_ns, 1), name, longest_ns)
+
+
+def lies_in_one_forward_call(timeline: Timeline, work: Work, cuts: np.ndarray) -> bool:
+    """Whether one call of a module, or one range named forward, issues all the work between these cuts."""
+    columns, first, last = timeline.columns, work.start[cuts[0]], work.start[cuts[-1] - 1]
+
+    def holds_all(rows: slice) -> np.ndarray:
+        is_own = is_kind(columns["kind"][rows], "annotation", "python") & (columns["process"][rows] == work.process)
+        start = columns["start"][rows]
+        return is_own & timeline.is_timed(rows) & (start <= first) & (start + columns["duration"][rows] >= last)
+
+    names = timeline.names.values()
+    codes = columns["name"][columns.select(holds_all)].tolist()
+    return any(FORWARD_CALL.match(names[code]) for code in codes if code >= 0)
 
 
 def has_head_and_tail(timeline: Timeline, work: Work, cuts: np.ndarray) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 
 from tracewh.derive.classes import call_class, short_name
 from tracewh.derive.dictionary import Dictionary
-from tracewh.derive.outside_steps import Outside, has_head_and_tail, outside_of
+from tracewh.derive.outside_steps import Outside, has_head_and_tail, lies_in_one_forward_call, outside_of
 from tracewh.derive.rhythm import keeps_a_beat, keeps_an_order
 from tracewh.derive.stretches import SAME_SHARE, UNGROUPED, Stretches
 from tracewh.derive.timeline import KIND, Timeline, is_kind
@@ -144,9 +144,11 @@ class Inference:
 
     def _is_one_pass(self, work: Work, found: Inferred, syncs: np.ndarray) -> bool:
         """Whether the repeats are the layers of one pass, and would hide most of its time if they were steps."""
-        if not found.may_be_layers or found.outside.steps_share >= LEAST_WALL_SHARE:
+        if found.outside.steps_share >= LEAST_WALL_SHARE:
             return False
-        is_block = np.median(np.diff(found.cuts)) > 1
+        if lies_in_one_forward_call(self._timeline, work, found.cuts):
+            return True
+        is_block = found.may_be_layers and np.median(np.diff(found.cuts)) > 1
         never_waits = not _per_period(work, found.cuts, syncs)
         return bool(is_block and never_waits and has_head_and_tail(self._timeline, work, found.cuts))
 
