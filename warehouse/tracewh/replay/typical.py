@@ -14,7 +14,7 @@ class Typical:
         self._phase = chosen["phase"]
         is_first = begins(self._process)
         self.is_usual: np.ndarray = chosen["is_usual"]
-        """Whether a window is of a phase that counts, and neither flagged nor slow."""
+        """Whether a window is of a phase that counts, not flagged, and no slow one that typical values leave out."""
         self.is_inner = self.is_usual & ~is_first
         """The same, but not the first, which begins with an idle GPU as no later one does."""
         self.weight = self._shares(chosen["stands_for"])

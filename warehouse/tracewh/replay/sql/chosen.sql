@@ -1,6 +1,6 @@
 -- Which windows count, in the order of windows.sql: the central ones of the main phase, or with $1, of all phases.
 -- Each stands for its share of its phase's typical steps.
-SELECT coalesce(is_typical AND NOT is_slow AND r.weight > 0 AND ($1 OR s.is_main), false) AS is_usual,
+SELECT coalesce(is_typical AND (is_central OR NOT is_slow) AND r.weight > 0 AND ($1 OR s.is_main), false) AS is_usual,
   if(coalesce(is_central AND r.weight > 0 AND ($1 OR s.is_main), false), greatest(s.typical_steps / s.central_steps, 1), 0)
     ::DOUBLE AS stands_for,
   (dense_rank() OVER (ORDER BY process, w.phase) - 1)::INTEGER AS phase,
