@@ -6,6 +6,7 @@
 WITH by_cause AS (
   SELECT *, sum(duration_ns * weight) OVER alike / nullif(sum(weight) OVER alike, 0) AS usual_ns
   FROM _step_ledger
+  WHERE cause <> 'warm_up' -- The program has set that time aside itself.
   WINDOW alike AS (PARTITION BY run, trace_id, pid, device, phase, state, cause)
 ),
 by_step AS (
