@@ -1,6 +1,7 @@
 -- Anything on a timeline, on host or GPU.
 -- grain: trace_id, event_id
 -- storage: trace
+-- show: name, kind, duration_ns, start_ns, step, tid
 CREATE TABLE events (
   run VARCHAR, -- The run that the trace belongs to.
   trace_id VARCHAR, -- The trace, identified by its content.

@@ -1,6 +1,7 @@
 -- One execution of a kernel.
 -- grain: trace_id, event_id
 -- storage: trace
+-- show: short_name, duration_ns, class, step, op_name, device, stream
 CREATE TABLE kernels (
   run VARCHAR, -- The run that the trace belongs to.
   trace_id VARCHAR, -- The trace, identified by its content.

@@ -1,6 +1,7 @@
 -- One call of the CUDA runtime or driver, or of the HIP runtime.
 -- grain: trace_id, event_id
 -- storage: trace
+-- show: name, duration_ns, step, op_name
 CREATE TABLE runtime_calls (
   run VARCHAR, -- The run that the trace belongs to.
   trace_id VARCHAR, -- The trace, identified by its content.

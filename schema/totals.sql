@@ -1,6 +1,7 @@
 -- One row of a printed summary table. Rows are never merged: cut names can repeat.
 -- grain: trace_id, row_id
 -- storage: gathered
+-- show: name, kind, total_ns, calls, mean_ns
 CREATE TABLE totals (
   run VARCHAR, -- The run that the trace belongs to.
   trace_id VARCHAR, -- The trace, identified by its content.

@@ -1,6 +1,7 @@
 -- One copy or fill of memory.
 -- grain: trace_id, event_id
 -- storage: trace
+-- show: direction, bytes, duration_ns, host_memory, step, op_name
 CREATE TABLE transfers (
   run VARCHAR, -- The run that the trace belongs to.
   trace_id VARCHAR, -- The trace, identified by its content.

@@ -3,6 +3,7 @@
 -- that of a timeline. What was not collected is NULL. Every metric is in kernel_metrics.
 -- grain: trace_id, event_id
 -- order: trace_id, event_id
+-- show: name, duration_ns, limiter, compute_pct, memory_pct
 WITH measured AS (
   SELECT run, trace_id, event_id,
     max(value) FILTER (metric = 'sm__throughput.avg.pct_of_peak_sustained_elapsed') AS compute_pct,

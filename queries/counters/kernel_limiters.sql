@@ -5,6 +5,7 @@
 -- grain: run, name, shape
 -- check: step_pct >= 0
 -- order: run, step_pct DESC
+-- show: short_name, step_pct, limiter, confidence
 WITH typical AS (
   SELECT w.run, w.trace_id, w.pid, w.step, count(*) OVER (PARTITION BY w.run) AS steps,
     sum(w.wall_ns * greatest(w.devices, 1)) OVER (PARTITION BY w.run) AS gpu_wall_ns

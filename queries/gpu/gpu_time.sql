@@ -6,6 +6,7 @@
 -- check: exposed_comm_ns <= comm_ns
 -- storage: summary
 -- spans: one trace
+-- show: device, busy_pct, span_ns, busy_ns, idle_ns, exposed_comm_ns
 SELECT
   run,
   trace_id,

@@ -3,6 +3,7 @@
 -- grain: trace_id, event_id
 -- check: duration_ns >= 0
 -- storage: temporary
+-- show: name, duration_ns, activity, step, op_name
 SELECT
   run,
   trace_id,

@@ -3,6 +3,7 @@
 -- can be compared. Without steps, the figures are those of the whole trace.
 -- grain: run
 -- order: time
+-- show: run, wall_ns, compute_ns, idle_ns, steps, hardware
 SELECT
   run, time, hardware, ranks, basis, main_metric, steps, typical_steps, wall_ns, compute_ns, exposed_comm_ns,
   exposed_copy_ns, idle_ns, launches, noise_ns, mean_wall_ns, kernel_total_ns, traces, labels, time_source, phase,

@@ -6,6 +6,7 @@
 -- order: basis DESC, total_ns DESC
 -- storage: summary
 -- spans: one trace
+-- show: name, total_ns, share_pct, calls, median_ns, p95_ns, class
 WITH named AS (
   SELECT run, trace_id, basis, name, any_value(name_id) AS name_id,
     any_value(short_name) AS short_name, any_value(class) AS class, any_value(readable_name) AS readable_name,

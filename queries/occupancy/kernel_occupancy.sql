@@ -3,6 +3,7 @@
 -- ignores clusters, barriers and a smaller shared-memory carve-out.
 -- grain: trace_id, event_id
 -- check: theoretical_pct BETWEEN 0 AND 100
+-- show: name, duration_ns, theoretical_pct, limiter, waves, sm_coverage_pct
 WITH needs AS (
   SELECT k.* EXCLUDE (sm_count), d.arch, coalesce(k.sm_count, d.sm_count) AS sm_count, a.* EXCLUDE (arch, warp_size),
     coalesce(nullif(k.wave_size, 0), a.warp_size) AS lanes,

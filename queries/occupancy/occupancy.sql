@@ -3,6 +3,7 @@
 -- measured one stand beside the theoretical one.
 -- grain: trace_id, basis, name, grid_x, grid_y, grid_z, block_x, block_y, block_z, blocks, threads, registers, shared_bytes, arch, sm_count, blocks_per_sm, limiter
 -- check: tail_pct BETWEEN 0 AND 100
+-- show: name, total_ns, theoretical_pct, limiter, calls, waves
 WITH measured AS (
   SELECT run, trace_id, event_id, value AS achieved_pct
   FROM kernel_metrics

@@ -5,6 +5,7 @@
 -- check: lost_ns <= duration_ns
 -- order: duration_ns DESC
 -- storage: temporary
+-- show: short_name, lost_ns, duration_ns, blocks, sm_count
 WITH small AS (
   SELECT k.run, k.trace_id, event_id, k.name, short_name, op_name, basis, step, k.device, start_ns, duration_ns, blocks,
     coalesce(k.sm_count, d.sm_count) AS sm_count

@@ -2,6 +2,7 @@
 -- Needs a trace with shapes (record_shapes=True); without them input_dims is NULL.
 -- grain: trace_id, name, input_dims, input_types
 -- order: gpu_ns DESC
+-- show: name, gpu_ns, calls, input_dims
 WITH launched AS (
   SELECT run, trace_id, launch_id, op_event_id, op_name, input_dims, input_types, sum(duration_ns) AS gpu_ns,
     arg_max(name, (duration_ns, event_id)) AS kernel

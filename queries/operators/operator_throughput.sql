@@ -2,6 +2,7 @@
 -- Needs a trace with shapes (record_shapes=True). operator_work says how the work is counted.
 -- grain: trace_id, name, input_dims, dtype, flop
 -- order: gpu_ns DESC
+-- show: name, gpu_ns, tflop_per_s, gb_per_s, input_dims
 SELECT
   run, trace_id, name, input_dims, dtype,
   count(*) AS calls, -- How often it ran with these shapes.

@@ -4,6 +4,7 @@
 -- grain: trace_id, event_id
 -- order: duration_ns DESC
 -- storage: temporary
+-- show: name, duration_ns, op_name, step
 WITH copies AS (
   SELECT run, trace_id, event_id, end_ns, kind = 'memcpy' AS is_copy, direction = 'DtoH'
     AND host_memory = 'pageable' AS is_staged

@@ -2,6 +2,7 @@
 -- A long queue is healthy: the host is ahead. Starved time is what the host costs. idle_gaps gives its causes.
 -- grain: trace_id, gpu_event_id
 -- check: starved_ns <= gap_ns
+-- show: name, starved_ns, queue_ns, call_ns, duration_ns, step
 SELECT
   w.run,
   w.trace_id,

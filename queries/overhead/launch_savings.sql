@@ -3,6 +3,7 @@
 -- removes at most the kernels under 10 µs and the gaps before them.
 -- grain: trace_id, pid, device
 -- check: graphs_save_ns <= wall_ns
+-- show: wall_ns, launches, graphs_save_pct, fusion_saves_pct, short_kernels
 WITH central AS (
   SELECT run, trace_id, pid, step FROM _step_flags WHERE is_central
 ),

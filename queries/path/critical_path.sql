@@ -3,6 +3,7 @@
 -- time. The wait for other ranks is part of a collective.
 -- grain: trace_id, pid, start_ns
 -- check: duration_ns > 0
+-- show: step, duration_ns, bound, name, op_name
 SELECT
   s.run, s.trace_id, s.pid, s.rank, s.step, s.start_ns, s.duration_ns, bound, s.event_id,
   e.name, -- That event's name.

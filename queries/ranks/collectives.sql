@@ -7,6 +7,7 @@
 -- check: wait_ns + transfer_ns = duration_ns
 -- order: step, start_ns
 -- storage: temporary
+-- show: rank, step, collective, duration_ns, wait_ns, bytes, bus_gb_per_s
 WITH described AS (
   SELECT k.run, k.trace_id, k.event_id, k.name, k.pid, k.rank, k.device, k.step, k.start_ns, k.duration_ns,
     _rank_key(k.rank, k.trace_id, k.pid, k.device) AS member, coalesce(k.collective, k.short_name) AS kind,

@@ -7,6 +7,7 @@
 -- check: lost_ns <= duration_ns
 -- order: lost_ns DESC
 -- storage: temporary
+-- show: cause, lost_ns, duration_ns, short_name, peak_pct, op_name, input_dims
 WITH chained AS (
   SELECT run, trace_id, event_id
   FROM (

@@ -6,6 +6,7 @@
 -- check: wall_ns BETWEEN min_wall_ns AND max_wall_ns
 -- storage: summary
 -- spans: one trace
+-- show: wall_ns, compute_ns, idle_ns, exposed_comm_ns, exposed_copy_ns
 SELECT
   run, trace_id, pid, rank,
   all_steps AS steps, -- How many steps it has; 0 without steps, when the whole trace stands for one.

@@ -115,7 +115,7 @@ def test_names_stay_text(tracewh, format):
 def test_output_fits_the_terminal(tracewh):
     for arguments in (["show", "kernel_summary"], ["summary", "ddp"], ["diff", "ddp", "decode"]):
         lines = tracewh(*arguments, env={"COLUMNS": "80"}).stdout.splitlines()
-        assert 70 < max(len(line) for line in lines if not line.startswith("(no room")) <= 80
+        assert 70 < max(map(len, lines)) <= 80
 
 
 def test_a_closed_pipe_is_no_error(tracewh):

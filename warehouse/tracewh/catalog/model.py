@@ -38,6 +38,8 @@ class Relation(msgspec.Struct, kw_only=True):
     checks: list[str] = []
     order: str = ""
     """How `tracewh show` sorts the rows of a run, if not by the grain."""
+    show: list[str] = []
+    """The columns that `tracewh show` puts first in a table."""
     spans: str = "one run"
     """What a row is worked out from: one trace, one run, or all runs."""
     pending: str = ""

@@ -16,7 +16,7 @@ from tracewh.catalog.model import OWN_TOPIC, Column, Relation
 from tracewh.catalog.own_peaks import with_own_peaks
 from tracewh.errors import TracewhError
 
-DIRECTIVE = re.compile(r"(grain|check|storage|stored as|order|spans|pending|reads): (.+)")
+DIRECTIVE = re.compile(r"(grain|check|storage|stored as|order|show|spans|pending|reads): (.+)")
 MACRO = re.compile(r"CREATE\s+MACRO\s+\w+\s*\((.*?)\)\s+AS\s+(TABLE\s)?(.*)", re.DOTALL | re.IGNORECASE)
 TOKEN = re.compile(
     r"""[eE]'(?:[^'\\]|\\.)*'|'[^']*'|"[^"]*"|(\$\w*\$).*?\1|(?P<comment>--[^\n]*|/\*.*?\*/)|\w+|\S""", re.DOTALL
@@ -111,7 +111,7 @@ def _split_header(text: str, is_own: bool) -> tuple[dict[str, Any], str]:
         elif directive[0] == "storage: temporary":
             header["is_temporary"] = True
         else:
-            header[directive[1]] = directive[2].split(", ") if directive[1] == "grain" else directive[2]
+            header[directive[1]] = directive[2].split(", ") if directive[1] in ("grain", "show") else directive[2]
     header["description"] = "\n".join(filter(None, ["".join(prose[:1]), " ".join(prose[1:])]))
     return header, "\n" * length + "\n".join(lines[length:])  # so that errors name the right line
 

@@ -7,7 +7,7 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from typing import IO, TYPE_CHECKING, Annotated
@@ -140,6 +140,7 @@ def print_query(
     runs: Sequence[str] | None = None,
     dialect: str | None = None,
     scheduler: str | None = None,
+    arrange: Callable[[Rows], Rows] | None = None,
 ) -> int:
     """Nothing is printed until the whole result is there, as a read may have to start again. Returns its length."""
     from tracewh.report.rows import Rows, write_rows
@@ -149,7 +150,8 @@ def print_query(
         def fill(result: duckdb.DuckDBPyRelation) -> int:
             buffer.seek(0)
             buffer.truncate()
-            return write_rows(Rows.of(result), format, buffer, terminal_width())
+            rows = Rows.of(result)
+            return write_rows(arrange(rows) if arrange else rows, format, buffer, terminal_width())
 
         length = warehouse.fetch(query, fill, runs=runs, dialect=dialect, scheduler=scheduler, notify=say)
         buffer.seek(0)

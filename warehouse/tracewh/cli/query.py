@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -142,16 +143,21 @@ def show(
 ) -> None:
     """Print a view.
 
+    A table has the columns that matter first, with units. The other formats have every column, unrounded.
+
     \b
     Example:
       tracewh show idle_gaps --run nightly-42 --limit 10
     """
-    from tracewh.report.views import select_all
+    from tracewh.report.views import readable, select_all
 
     opened = tracewh.open(warehouse)
     capped = limit is None and format == Format.table and sys.stdout.isatty()
     rows = TERMINAL_ROWS if capped else limit
-    printed = print_query(opened, select_all(opened.view(view)) + (f" LIMIT {rows}" if rows else ""), format, runs=run)
+    relation = opened.view(view)
+    query = select_all(relation) + (f" LIMIT {rows}" if rows else "")
+    arrange = partial(readable, relation) if format == Format.table else None
+    printed = print_query(opened, query, format, runs=run, arrange=arrange)
     if capped and printed == TERMINAL_ROWS:
         say(f"these are the first {TERMINAL_ROWS} rows; --limit 0 shows all")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
@@ -16,6 +17,7 @@ from tracewh.report.text import Figure, inert, shorten
 GAP = "  "
 NARROWEST_TEXT = 16
 NARROWEST_NAME = 32
+NARROWEST = {"run": NARROWEST_NAME, "input_dims": 28, "time": 19}
 IDS = ("run", "trace_id", "pid", "tid")
 
 
@@ -35,7 +37,8 @@ def write_table(columns: Sequence[str], rows: Sequence[Sequence[Any]], out: IO[s
         if line == 0:
             out.write(GAP.join("─" * size for size in widths.values()) + "\n")
     if hidden := [inert(name) for i, name in enumerate(columns) if i not in widths]:
-        out.write(f"(no room for {', '.join(hidden)}; --format csv shows all)\n")
+        note = f"(no room for {', '.join(hidden)}; --format csv shows all)"
+        out.write(textwrap.fill(note, width or len(note), break_on_hyphens=False) + "\n")
     if not rows:
         out.write("(no rows)\n")
 
@@ -60,8 +63,8 @@ def _fit(
     """Numbers are never cut. Text is shortened first; then columns are left out."""
 
     def narrowest(i: int) -> int:
-        floor = NARROWEST_NAME if names[i].endswith("name") or names[i] == "run" else NARROWEST_TEXT
-        return natural[i] if numeric[i] else min(natural[i], max(floor, len(names[i]), 19 * (names[i] == "time")))
+        floor = NARROWEST_NAME if names[i].endswith("name") else NARROWEST.get(names[i], NARROWEST_TEXT)
+        return natural[i] if numeric[i] else min(natural[i], max(floor, len(names[i])))
 
     widths = {i: narrowest(i) for i in natural}
 

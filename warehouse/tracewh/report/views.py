@@ -6,8 +6,11 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from tracewh.catalog import Relation
+from tracewh.catalog.model import KEY_COLUMNS
 from tracewh.catalog.storage_sql import identifier
 from tracewh.errors import UsageError
+from tracewh.names import short_dims
+from tracewh.report.column_units import with_unit
 from tracewh.report.rows import Rows
 from tracewh.report.text import inert
 
@@ -55,6 +58,33 @@ def page(view: Relation, width: int) -> Iterator[str]:
         yield textwrap.fill(start + inert(column.description), width, subsequent_indent=" " * len(start))
     yield "\nSource"
     yield from (f"  {inert(line)}" for line in view.sql.splitlines())
+
+
+def readable(view: Relation, rows: Rows) -> Rows:
+    """For a table: the columns that matter first, and numbers with their units."""
+    values = [dict(zip(rows.columns, row)) for row in rows.values]
+    keys = [name for name in KEY_COLUMNS if name in rows.columns]
+    first = [*_telling_keys(values), *(name for name in view.show if name in rows.columns)]
+    columns = list(dict.fromkeys([*first, *(name for name in rows.columns if name not in keys), *keys]))
+    return Rows(columns, [[_readable_cell(name, row[name]) for name in columns] for row in values])
+
+
+def _telling_keys(rows: list[dict[str, object]]) -> Iterator[str]:
+    """Those of run, rank and trace that it takes to tell where each row comes from."""
+
+    def distinct(*columns: str) -> int:
+        return len({tuple(row.get(name) for name in columns) for row in rows})
+
+    if distinct("run") > 1:
+        yield "run"
+    if distinct("run", "rank") > distinct("run"):
+        yield "rank"
+    if distinct("run", "rank", "trace_id") > distinct("run", "rank"):
+        yield "trace_id"
+
+
+def _readable_cell(column: str, value: object) -> object:
+    return short_dims(value) if column == "input_dims" and isinstance(value, str) else with_unit(column, value)
 
 
 def select_all(view: Relation) -> str:
