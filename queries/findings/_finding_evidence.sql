@@ -8,6 +8,16 @@ WITH stalls AS (
   FROM _host_stalls
   GROUP BY ALL
 ),
+idle_by_call AS (
+  SELECT run, cause, call AS name, sum(ns) AS idle_ns FROM _host_owners WHERE cause = 'sync' GROUP BY ALL
+),
+activities AS (
+  SELECT run, cause, activity, pct(sum(ns), sum(sum(ns)) OVER (PARTITION BY run, cause)) AS share_pct,
+    bool_and(activity IS NOT DISTINCT FROM call) AS is_the_call
+  FROM _host_owners
+  WHERE ns > 0
+  GROUP BY run, cause, activity
+),
 grids AS (
   SELECT run, short_name, blocks, sm_count, count(*) AS calls, sum(duration_ns) AS ns FROM small_grids GROUP BY ALL
 ),
@@ -29,10 +39,20 @@ evidence AS (
   FROM losses
   GROUP BY run, cause
   UNION ALL
-  SELECT run, finding, first(printf('most of all %s (×%,d)', name[:90], calls) ORDER BY ns DESC, name) AS evidence
-  FROM stalls JOIN finding_kinds USING (cause)
+  SELECT run, finding, first(printf('most of all %s (×%,d)', name[:90], calls) ORDER BY idle_ns DESC NULLS LAST, ns DESC, name)
+  FROM stalls
+  JOIN finding_kinds USING (cause)
+  LEFT JOIN idle_by_call USING (run, cause, name)
   WHERE cause <> 'pageable_copy'
   GROUP BY run, finding
+  UNION ALL
+  SELECT run, finding, if(cause = 'sync', 'after it, ', '') || 'the host is in ' || array_to_string(
+    list(printf('%s for %.0f%%', activity[:200], share_pct) ORDER BY share_pct DESC, activity)[:2], ' and in ')
+    || ' of this time'
+  FROM activities
+  JOIN finding_kinds USING (cause)
+  WHERE activity IS NOT NULL AND share_pct >= 15 AND NOT is_the_call AND cause NOT IN ('pageable_copy', 'module_load')
+  GROUP BY run, finding, cause
   UNION ALL
   SELECT run, unnest(['launch_bound', 'kernel_gaps']),
     printf('%,d kernels of %s on average', sum(calls)::BIGINT, human_time(sum(total_ns) / sum(calls)))
@@ -72,6 +92,13 @@ evidence AS (
   WHERE slow_ns > 0
   GROUP BY run
   UNION ALL
+  SELECT run, 'slow_steps', first(
+    printf('the host is in %s for %.0f%% of this time', activity[:200], least(pct(ns, whole_ns), 100)) ORDER BY ns DESC, activity)
+  FROM (SELECT run, activity, sum(slow_ns) AS ns FROM _host_owners WHERE cause <> 'module_load' GROUP BY run, activity)
+  JOIN (SELECT run, sum(slow_ns / gpus) AS whole_ns FROM _long_steps WHERE slow_ns > 0 GROUP BY run) USING (run)
+  WHERE activity IS NOT NULL AND ns >= whole_ns / 2
+  GROUP BY run
+  UNION ALL
   SELECT run, unnest(['launch_bound', 'slow_host', 'input_bound', 'blocking_sync']),
     'Python stacks were recorded, which slows the host and so inflates this'
   FROM (SELECT DISTINCT run FROM correlations WHERE python_event_id IS NOT NULL)
@@ -79,6 +106,6 @@ evidence AS (
 SELECT
   run,
   finding, -- See finding_kinds.
-  string_agg(evidence, '; ' ORDER BY evidence LIKE 'Python stacks%') AS evidence -- Counts and names.
+  string_agg(evidence, '; ' ORDER BY evidence LIKE 'Python stacks%', evidence LIKE '% of this time') AS evidence -- Counts and names.
 FROM evidence
 GROUP BY run, finding

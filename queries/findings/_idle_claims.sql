@@ -1,13 +1,32 @@
 -- Which stretches of a GPU's idle time could each cause explain?
 -- Work cannot start until about 20 µs after its call returns, so that long is still the host's doing. A gap over
--- 5 ms is not the cost of launching. A claim without a cause or a length is none.
-WITH gaps AS (
+-- 5 ms is not the cost of launching. A dispatch thread is the host too. Where the next work's launch was not
+-- recorded, nothing is known of the gap, but for TensorFlow's wait for input, if that ends in it.
+-- A claim without a cause or a length is none.
+WITH launches AS (
+  SELECT run, trace_id, gpu_event_id, greatest(call_end_ns, dispatched_ns) AS call_end_ns
+  FROM _gpu_launches
+  LEFT JOIN _dispatches USING (run, trace_id, call_event_id)
+),
+gaps AS (
   SELECT w.run, w.trace_id, w.pid, w.device, w.start_ns, w.gap_ns, l.call_end_ns,
     coalesce(w.start_ns - w.gap_ns, -(1::BIGINT << 62)) AS gap_start_ns,
     least(greatest(l.call_end_ns + 20_000, gap_start_ns), w.start_ns) AS ready_ns
   FROM _gpu_coverage w
-  LEFT JOIN _gpu_launches l ON l.run = w.run AND l.trace_id = w.trace_id AND l.gpu_event_id = w.event_id
+  LEFT JOIN launches l ON l.run = w.run AND l.trace_id = w.trace_id AND l.gpu_event_id = w.event_id
   WHERE w.gap_ns IS DISTINCT FROM 0
+),
+loads AS (
+  SELECT run, trace_id, pid, min(start_ns) AS start_ns, end_ns
+  FROM _host_stalls
+  WHERE cause = 'data_loading' AND contains(name, 'IteratorGetNext')
+  GROUP BY run, trace_id, pid, end_ns
+),
+unlaunched AS (
+  SELECT g.*, if(l.end_ns > gap_start_ns, l.start_ns, g.start_ns) AS load_start_ns,
+    if(l.end_ns > gap_start_ns, l.end_ns, g.start_ns) AS load_end_ns
+  FROM (FROM gaps WHERE call_end_ns IS NULL) g
+  ASOF LEFT JOIN loads l ON l.run = g.run AND l.trace_id = g.trace_id AND l.pid = g.pid AND g.start_ns >= l.end_ns
 ),
 empty_graphs AS (
   SELECT r.run, r.trace_id, r.pid, r.end_ns
@@ -17,10 +36,13 @@ empty_graphs AS (
 )
 SELECT run, trace_id, NULL::VARCHAR AS pid, device,
   unnest([if(gap_ns <= 5_000_000, 'host_late', NULL),
-    CASE WHEN call_end_ns IS NULL THEN 'unknown' WHEN start_ns - ready_ns > 1_000_000 THEN 'held_back'
-      ELSE 'queued' END]) AS cause,
+    if(start_ns - ready_ns > 1_000_000, 'held_back', 'queued')]) AS cause,
   unnest([gap_start_ns, ready_ns]) AS start_ns, unnest([ready_ns, start_ns]) AS end_ns
 FROM gaps
+WHERE call_end_ns IS NOT NULL
+UNION ALL
+SELECT run, trace_id, NULL, device, 'unknown', unnest([gap_start_ns, load_end_ns]), unnest([load_start_ns, start_ns])
+FROM unlaunched
 UNION ALL
 -- A graph whose work was not recorded may have run until the next work that was.
 SELECT e.run, e.trace_id, e.pid, NULL, 'unknown', e.end_ns, coalesce(g.start_ns, 1::BIGINT << 62)
@@ -32,5 +54,7 @@ SELECT run, trace_id, pid, NULL, 'idle_ends', unnest([window_start_ns, gpu_start
   unnest([gpu_start_ns, window_end_ns])
 FROM _step_windows
 WHERE step IS NULL
+UNION ALL
+SELECT run, trace_id, pid, NULL, 'idle_ends', start_ns, end_ns FROM _opening_syncs
 UNION ALL
 SELECT run, trace_id, pid, NULL, cause, start_ns, end_ns FROM _host_stalls

@@ -4,6 +4,8 @@
 WITH claims AS (
   FROM _idle_claims
   UNION ALL
+  SELECT run, trace_id, pid, NULL, 'warm_up', start_ns, end_ns FROM _warm_ups
+  UNION ALL
   SELECT run, trace_id, NULL, device, 'pageable_copy', start_ns, end_ns FROM pageable_copies
   UNION ALL
   SELECT run, trace_id, NULL, device, 'host_copy', start_ns, end_ns FROM _transfers WHERE direction IN ('HtoD', 'DtoH')

@@ -1,5 +1,6 @@
 -- When was a thread that feeds the GPU held up, and by what?
--- A sync's stall goes on for as long again as it waited: without it the host would have been that far ahead.
+-- A sync's stall takes in the gap that it makes; see _sync_gaps.
+-- TensorFlow waits for its input on any thread of its pool, so IteratorGetNext counts on all.
 -- A kernel's first launch counts as a module load if it took over 2 ms, as kernels are loaded lazily.
 -- So does a call of over 20 ms before the process's first launch, which starts the runtime; of allocations, only
 -- the first. Ranges under 20 µs are left out.
@@ -39,9 +40,8 @@ on_threads AS (
   FROM _captures c
   JOIN runtime_calls r ON r.run = c.run AND r.trace_id = c.trace_id AND r.event_id = c.capture_id
   UNION ALL
-  SELECT run, trace_id, event_id, pid, tid, name || coalesce(' in ' || op_name, ''), start_ns, end_ns + duration_ns,
-    'sync'
-  FROM blocking_calls
+  SELECT run, trace_id, event_id, pid, tid, name || coalesce(' in ' || op_name, ''), start_ns, gap_end_ns, 'sync'
+  FROM _sync_gaps
   UNION ALL
   SELECT DISTINCT l.run, l.trace_id, l.call_event_id, l.pid, l.tid, l.call_name, l.call_start_ns, l.call_end_ns,
     'pageable_copy'
@@ -52,12 +52,13 @@ on_threads AS (
       WHEN regexp_matches(name, '(?i)data_?loader|data[ _-]?load(ing)?\b|(load|fetch|read|get|next)[ _-]?(data|batch)\b|IteratorGetNext|input[ _-]pipeline')
         THEN 'data_loading'
       WHEN regexp_matches(name, '\(dynamo_timed\)|compile_inner|backend_compile|compile_fx|(?i:^(torch\.|jit[ _]|xla ?)?compile$)|triton/compiler/compiler\.py\(\d+\): compile$|PjRt\w*::Compile')
+        OR regexp_matches(name, '(?i)\b(nv|hip)rtc|^(TSL:)?XlaCompile|^(jit[ _-]?)?(compiling|compilation)\b|^(jit|kernel|cuda|ptx)[ _-]?compil(e|ation)\b|^compile[ _-]?(kernel|module|program)s?\b|cupy/cuda/compiler\.py')
         THEN 'module_load'
     END
   FROM events
   WHERE kind IN ('annotation', 'operator', 'python', 'other') AND duration_ns >= 20_000
     -- A word of each pattern above. This one is tried on each name once, and those on each event.
-    AND regexp_matches(name, '(?i)data|batch|next|input|dynamo|compile')
+    AND regexp_matches(name, '(?i)data|batch|next|input|dynamo|compil|rtc')
 )
 SELECT
   run,
@@ -69,8 +70,9 @@ SELECT
   start_ns, -- Start of the stall.
   end_ns -- End of the stall.
 FROM on_threads
-SEMI JOIN feeding USING (run, trace_id, pid, tid)
+LEFT JOIN feeding USING (run, trace_id, pid, tid)
 WHERE cause IS NOT NULL AND end_ns > start_ns
+  AND (first_start_ns IS NOT NULL OR regexp_matches(name, '(^|[/:])IteratorGetNext'))
 UNION ALL
 SELECT e.run, e.trace_id, e.event_id, if(p.gpu_events > 0, e.pid, NULL), e.cause, e.name, e.start_ns, e.end_ns
 FROM _overhead_events e

@@ -12,6 +12,7 @@ from tracewh.catalog.model import OWN_TOPIC, Catalog, Column, Relation
 from tracewh.catalog.parse import PASSED_ON, statement_of
 from tracewh.catalog.storage_sql import identifier, literal
 from tracewh.errors import TracewhError
+from tracewh.libraries import INSTALLED_UNDER, LIBRARY_PATH
 from tracewh.names import RANGE_SUFFIX
 from tracewh.separable.aggregates import aggregates
 from tracewh.separable.prover import NotSeparableError, keys_of
@@ -68,6 +69,7 @@ class _Builder:
         }
         constants = self.catalog.constants
         constants["_range_suffix"] = literal(RANGE_SUFFIX)
+        constants["_installed_under"], constants["_library_path"] = literal(INSTALLED_UNDER), literal(LIBRARY_PATH)
         for name, entries in maps.items():
             cells = ", ".join(f"{literal(key)}: {literal(str(value))}" for key, value in entries.items())
             kind = "VARCHAR" if name.endswith(("summaries", "details")) else "INTEGER"

@@ -22,12 +22,17 @@ def prepare(connection: Connection, runs: Sequence[str]) -> None:
     connection.execute(query, [list(runs)])
 
 
+def has_lost(connection: Connection, runs: Sequence[str], summary: str) -> bool:
+    """Whether one of the runs was pruned without this summary."""
+    query = "FROM _manifest WHERE contains(lost, $2::VARCHAR) AND run IN (SELECT unnest($1::VARCHAR[]))"
+    return bool(connection.execute(query, [list(runs), f" {summary} "]).fetchall())
+
+
 def causes(
     connection: Connection, before: Sequence[str], after: Sequence[str], metric: str | None, level: str = "kernel"
 ) -> list[Cause]:
     """Only for a metric that is made of parts. If a pruned run has lost its parts, all the others' would seem new."""
-    has_lost = "FROM _manifest WHERE contains(lost, ' _parts ') AND run IN (SELECT unnest($1::VARCHAR[]))"
-    if connection.execute(has_lost, [[*before, *after]]).fetchall():
+    if has_lost(connection, [*before, *after], "_parts"):
         return []
     phase = OF_PHASE.fullmatch(metric or "")
     query = "FROM _diff($1::VARCHAR[], $2::VARCHAR[], $3::VARCHAR, $4::VARCHAR, $5::VARCHAR)"

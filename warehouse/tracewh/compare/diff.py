@@ -10,7 +10,7 @@ import msgspec
 from tracewh.compare import causes, profiles
 from tracewh.compare.phases import phase_changes
 from tracewh.compare.profiles import Profile, profiles_of
-from tracewh.compare.results import Diff, MetricChange, ShapeChange, change_pct
+from tracewh.compare.results import Diff, IdleChange, MetricChange, ShapeChange, change_pct
 from tracewh.compare.upgrades import Methods
 from tracewh.names import short_dims
 from tracewh.store.connection import Connection, materialise, records
@@ -47,6 +47,7 @@ def diff_of(connection: Connection, before: Profile, after: Profile) -> Diff:
         _explain(connection, result, None not in (before.vendors, after.vendors) and before.vendors != after.vendors)
         shapes = records(connection, "FROM diff_shapes($1::VARCHAR, $2::VARCHAR) WHERE change_ns <> 0", runs)
         result.shapes = msgspec.convert(shapes, list[ShapeChange])
+        result.idle = _idle_changes(connection, result)
         result.warnings += [*_warnings(result, before, after), *causes.overlap_warnings(result.causes)]
     if obstacle := Methods(connection).obstacle(*runs):
         result.verdict, result.warnings = "cannot_tell", [obstacle, *result.warnings]
@@ -96,6 +97,17 @@ def _explain(connection: Connection, result: Diff, across_vendors: bool) -> None
         result.causes = result.operators or result.classes
         level = "operators" if result.operators else "classes"
         result.warnings.append(f"the vendors' kernels have little in common, so the causes are {level}")
+
+
+def _idle_changes(connection: Connection, result: Diff) -> list[IdleChange]:
+    """Only where idle time is one of the causes. If a pruned run has lost its rows, all the other's would seem new."""
+    runs = [result.before_run, result.after_run]
+    if not any((cause.kind, cause.name) == ("time", "idle") for cause in result.causes):
+        return []
+    if causes.has_lost(connection, runs, "_host_owners"):
+        return []
+    rows = records(connection, "FROM diff_idle($1::VARCHAR, $2::VARCHAR) WHERE change_ns <> 0", runs)
+    return msgspec.convert(rows, list[IdleChange])
 
 
 def _hidden_shapes(result: Diff) -> Iterator[str]:

@@ -66,6 +66,16 @@ class ShapeChange(Result, kw_only=True):
     """How many times as long one call takes."""
 
 
+class IdleChange(Result, kw_only=True):
+    cause: str
+    """One of `slice_causes`."""
+    name: str | None
+    """The host's call, function or range that owns it, if one was recorded."""
+    change_ns: int
+    before_ns: int
+    after_ns: int
+
+
 class Diff(Change, kw_only=True):
     before_run: str
     after_run: str
@@ -76,6 +86,8 @@ class Diff(Change, kw_only=True):
     operators: list[Cause] = []
     metrics: list[MetricChange] = []
     shapes: list[ShapeChange] = []
+    idle: list[IdleChange] = []
+    """Largest first. They add up to the change in idle time."""
     phases: list[PhaseChange] = []
     """Those that both runs have, the main one first."""
 

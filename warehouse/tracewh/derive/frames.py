@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import functools
 import re
-import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tracewh.libraries import is_library
 from tracewh.names import without_suffix
 
 MODULE = re.compile(r"nn\.Module: (.+?)(?:_\d+)?")
@@ -15,15 +15,6 @@ NAMED_MODULE = re.compile(r"""\{['"]Module['"]: ['"]([^'"]+)""")
 """The layer-wise NVTX ranges of vLLM and SGLang."""
 SOURCE = re.compile(r"(?P<file>.+\.py|<ipython[^>]*>)\((?P<line>\d{1,9})\): (?P<function>.+)")
 XLA_SOURCE = re.compile(r"\$(?P<file>.+\.py):(?P<line>\d{1,9}) (?P<function>.+)")
-LIBRARIES = sys.stdlib_module_names | {
-    *("torch", "torchao", "functorch", "triton", "triton_kernels", "numpy", "jax", "jaxlib", "flax", "tensorflow"),
-    *("aiter", "flash_attn", "flashinfer", "sgl_kernel", "xformers", "apex", "transformer_engine", "bitsandbytes"),
-    *("accelerate", "einops", "typing_extensions", "packaging", "tqdm"),
-}
-GLUE = re.compile(
-    r"torchinductor|torch_compile_cache|transformers/(?:utils|integrations|pytorch_utils|activations)"
-    r"|vllm/(?:compilation|utils|_custom_ops|_aiter_ops)|\w*profiler\w*\.py|torch_guard\.py|^csrc/"
-)
 ADDRESS_OR_COUNT = re.compile(r" at 0x[0-9a-f]+|(?<=#)\d+$")
 BACKWARD = "[backward]"
 
@@ -70,11 +61,9 @@ def source(labels: Sequence[str]) -> Source | None:
 @functools.lru_cache(maxsize=1 << 14)
 def _own_source(text: str) -> Source | None:
     match = SOURCE.fullmatch(text) or XLA_SOURCE.fullmatch(text)
-    if not match:
+    if not match or is_library(match["file"]):
         return None
-    path = re.sub(r"^.*/(?:(?:site|dist)-packages|lib/python3[.\d]*)/", "", match["file"].replace("\\", "/"))
-    is_library = path.partition("/")[0].removesuffix(".py") in LIBRARIES or "/torch/" in path or GLUE.search(path)
-    return None if is_library else Source(match["file"], int(match["line"]), match["function"])
+    return Source(match["file"], int(match["line"]), match["function"])
 
 
 def folded(labels: Sequence[str]) -> str:

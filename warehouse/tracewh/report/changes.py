@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from tracewh.compare.diff import FAR_SLOWER
@@ -12,6 +13,7 @@ from tracewh.compare.results import (
     ChangePoint,
     Check,
     Diff,
+    IdleChange,
     PhaseChange,
     Series,
     SeriesKey,
@@ -51,6 +53,9 @@ def diff_blocks(diff: Diff) -> Iterator[Block]:
         if causes:
             yield Heading(f"By {kind}", macro_behind(diff, kind))
             yield _cause_table(causes, CAUSES_SHOWN if kind == level else 5)
+    if idle_matters(diff):
+        yield Heading("Idle time, by cause", "diff_idle")
+        yield _idle_table(diff.idle, 6)
     if diff.shapes:
         yield Heading("By shape", "diff_shapes")
         yield Table(("change", "before", "after", "a call", "name"), [shape_row(s) for s in shown_shapes(diff, 5)])
@@ -58,6 +63,28 @@ def diff_blocks(diff: Diff) -> Iterator[Block]:
         if phase.causes and phase.verdict != "same":
             yield Heading(f"By kernel, in the phase {phase.phase}", "diff_phase")
             yield _cause_table(phase.causes, 5)
+
+
+def idle_matters(diff: Diff) -> bool:
+    """Whether one of its causes moved by 1% of the whole."""
+    by_cause = Counter[str]()
+    for one in diff.idle:
+        by_cause[one.cause] += one.change_ns
+    return any(abs(ns) >= (diff.before or 0) / 100 for ns in by_cause.values())
+
+
+def _idle_table(changes: Sequence[IdleChange], most: int) -> Table:
+    """The changes that are not shown are summed by cause."""
+    rest: dict[str, list[IdleChange]] = {}
+    for one in changes[most:]:
+        rest.setdefault(one.cause, []).append(one)
+    groups = [*([one] for one in changes[:most]), *rest.values()]
+    rows = []
+    for group in sorted(groups, key=lambda group: -abs(sum(one.change_ns for one in group))):
+        before, after = sum(one.before_ns for one in group), sum(one.after_ns for one in group)
+        name = (group[0].name or "") if len(group) == 1 else f"{len(group):,} others"
+        rows.append((duration(after - before, True), duration(before), duration(after), group[0].cause, name))
+    return Table(("change", "before", "after", "cause", "on the host"), rows)
 
 
 def shown_shapes(diff: Diff, most: int) -> list[ShapeChange]:

@@ -70,7 +70,7 @@ def diff_page(diff: Diff, links: Iterable[tuple[str, str]] = ()) -> Page:
     )
     macros = {
         "causes": changes.macro_behind(diff, level),
-        **{n: f"diff_{n}" for n in ("classes", "operators", "shapes")},
+        **{n: f"diff_{n}" for n in ("classes", "operators", "shapes", "idle")},
     }
     parts = {
         name: part(found.pop(name), f"FROM {macro}({runs}) WHERE change_ns <> 0") for name, macro in macros.items()

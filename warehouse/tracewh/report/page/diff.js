@@ -49,6 +49,9 @@ if (diff.phases.length > 1) {
 }
 if (data.level !== "class") tableSection("Classes", "", parts.classes, CAUSE_COLUMNS);
 if (data.level !== "operator") tableSection("Operators", "", parts.operators, CAUSE_COLUMNS);
+tableSection("Idle time", "Per step, by cause and by what the host was in.", parts.idle, [
+  ["cause", "Cause", plain], ["name", "On the host"], ["change_ns", "Change", signed(duration)], ["before_ns", "Before", duration], ["after_ns", "After", duration],
+]);
 tableSection("Shapes", "GPU time per step.", parts.shapes, [
   ["name", "Operator"], ["input_dims", "Shapes"], ["change_ns", "Change", signed(duration)], ["before_ns", "Before", duration], ["after_ns", "After", duration],
   ["ratio", "One call", ifAny((ratio) => `×${ratio.toFixed(2)}`)],
