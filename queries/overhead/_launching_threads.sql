@@ -2,6 +2,7 @@
 -- Those that launch kernels. A thread that only copies, as a prefetcher does, may block without holding anything
 -- up, so it counts only in a process without kernels.
 -- grain: trace_id, pid, tid
+-- storage: temporary
 SELECT
   run, trace_id, pid, tid,
   min(min(start_ns)) OVER process AS first_start_ns -- The start of the process's first launch or copy.
