@@ -8,6 +8,13 @@ WITH targets AS (
   SELECT run, 'small_grid', _kernel_label(name, short_name, op_name, NULL::VARCHAR), ns
   FROM (SELECT run, name, short_name, op_name, sum(lost_ns) AS ns FROM small_grids GROUP BY ALL)
   UNION ALL
+  -- A host's function or call is named only if it owns a fifth of the finding's idle time.
+  SELECT run, finding, name[:200], ns
+  FROM (
+    SELECT run, finding, name, sum(ns) AS ns FROM _host_owners JOIN finding_kinds USING (cause) GROUP BY run, finding, name
+  )
+  QUALIFY ns >= sum(ns) OVER (PARTITION BY run, finding) / 5 AND ns > 0 AND name IS NOT NULL
+  UNION ALL
   SELECT run, 'straggler', member, caused_wait_ns FROM stragglers WHERE is_straggler
 )
 SELECT

@@ -8,6 +8,7 @@
 -- check: lost_ns <= duration_ns
 -- order: lost_ns DESC
 -- storage: temporary
+-- show: cause, lost_ns, duration_ns, short_name, peak_pct, op_name, input_dims
 WITH queued AS (
   SELECT run, trace_id, event_id, device, stream, start_ns,
     if(class = 'elementwise' AND duration_ns >= 20_000, blocks, NULL) AS grid,
