@@ -31,9 +31,8 @@ losses AS (
 evidence AS (
   SELECT run, cause AS finding, printf('an estimate for kernels that take %s; most of all ', human_time(sum(ns)))
     || first(concat(
-      coalesce(nullif(regexp_extract(name, 'cutlass_\d\w+'), ''), short_name)[:90], ' in ' || op_name[:60],
-      ' ' || regexp_replace(input_dims, '(,\[\])+\]$', ']')[:80], printf(' (×%,d)', calls),
-        printf(', at %.0f%% of its peak', peak_pct),
+      _kernel_label(name, short_name, op_name, input_dims), printf(' (×%,d)', calls),
+      printf(', at %.0f%% of its peak', peak_pct),
       if(cause = 'partial_wave', printf(', %d blocks for %d multiprocessors', grid[1], grid[2]), '')
     ) ORDER BY lost_ns DESC, name, op_name, input_dims) AS evidence
   FROM losses

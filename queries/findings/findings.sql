@@ -7,6 +7,7 @@
 -- check: cost_pct BETWEEN 0 AND 100
 -- check: low_pct <= gain_pct AND gain_pct <= high_pct
 -- order: position, cost_ns DESC NULLS LAST, finding
+-- show: position, finding, gain_pct, cost_pct, target
 -- storage: summary
 -- pending: 'not_computed' AS finding, 'Run `tracewh refresh`, or query findings_uncached. For a pruned run, see its caveats.' AS advice
 WITH replayed AS (

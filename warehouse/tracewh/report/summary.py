@@ -199,7 +199,7 @@ def _kernels(facts: Record) -> Iterator[Block]:
                 number(k["calls"]),
                 duration(k["mean_ns"]),
                 k["id"],
-                k["label"].rpartition(" (")[0] if k["label"] else demangled(k["name"]),
+                k["label"].rpartition(" [")[0] if k["label"] else demangled(k["name"]),
             )
             for k in facts["kernels"]
         ]
