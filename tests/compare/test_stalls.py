@@ -94,6 +94,7 @@ def test_the_stalls_are_charged_to_their_cause_and_only_a_spike_to_slow_steps(wa
         ("steady", "every_fourth", "slower"),
         ("every_fourth", "every_fourth_halved", "faster"),
         ("at_random", "steady", "faster"),
+        ("at_random", "three_slightly_larger", "faster"),
         ("twice", "steady", "faster"),
         ("steady", "spike", "same"),
         ("steady", "bad_luck", "same"),
@@ -105,6 +106,11 @@ def test_the_stalls_are_charged_to_their_cause_and_only_a_spike_to_slow_steps(wa
 )
 def test_diff(warehouse, before, after, verdict):
     assert warehouse.diff(before, after).verdict == verdict
+
+
+def test_diff_says_that_a_spike_is_gone(warehouse):
+    """The mean step goes from 2.5 to 1 ms."""
+    assert warehouse.diff("spike", "steady").warnings[0].startswith("the mean of all steps fell by 60.0%")
 
 
 def test_the_gate(warehouse):

@@ -120,6 +120,7 @@ def _warnings(result: Diff, before: Profile, after: Profile) -> Iterator[str]:
         yield "these are sums of kernel time; whether wall time changed is not recorded"
     if result.metric == before.main_metric:
         yield from profiles.blind_spots(before, after)
+        yield from profiles.unseen_gains(before, after)
     if before.times_whole_trace:
         busy, wall = (change_pct(before.metrics[m], after.metrics[m]) or 0 for m in ("gpu_busy_ns", "wall_ns"))
         if busy < -2 and abs(wall) <= 2:

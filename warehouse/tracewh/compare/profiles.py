@@ -150,6 +150,18 @@ def blind_spots(before: Profile, after: Profile) -> Iterator[str]:
         yield f"{what} rose by {whole:.1f}%: {why}"
 
 
+def unseen_gains(before: Profile, after: Profile) -> Iterator[str]:
+    """A fall of the mean step that the typical step does not show."""
+    seen, whole = (
+        change_pct(before.metrics.get(m), after.metrics.get(m)) for m in ("step_wall_ns", "mean_step_wall_ns")
+    )
+    if seen is not None and whole is not None and whole < min(seen, 0) - BLIND_SPOT_PCT:
+        yield (
+            f"the mean of all steps fell by {-whole:.1f}%: {before.run} has a few much longer steps, "
+            "which a typical step leaves out; see step_summary"
+        )
+
+
 def has_recurring_work(before: Profile, after: Profile) -> bool:
     """Whether the later run has slow or new work every few steps, which only the mean of all steps shows."""
     is_new = (p.steps > 1 and p.name not in SERVING and not before.counterpart(p) for p in after.phases)

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+UNLIKE_STALLS = 4
+"""Stalls that are so many times as long as the other run's are of another kind."""
 MOST_ERROR_SHARE = 0.07
 """Of a steady step. A few irregular slow steps may be bad luck, but not if they cost over three times this."""
 
@@ -37,17 +39,19 @@ class Chance:
 
 
 def chance_between(one: Side, other: Side) -> Chance:
-    stalling = [side for side in (one, other) if side.stalls_recur]
-    margin_ns = max(_longest_stall_ns(side) / len(side.steps_ns) for side in stalling)
-    if len(stalling) == 2:
+    """Stalls recur in at least one of the two."""
+    calmer, uneven = sorted((one, other), key=lambda side: (side.stalls_recur, _longest_stall_ns(side)))
+    stall_ns = _longest_stall_ns(uneven)
+    margin_ns = stall_ns / len(uneven.steps_ns)
+    if calmer.stalls_recur and stall_ns < UNLIKE_STALLS * _longest_stall_ns(calmer):
         error_ns = math.hypot(_error_of_mean_ns(one), _error_of_mean_ns(other))
         is_as_long = len(one.steps_ns) == len(other.steps_ns)
         return Chance(error_ns, _stalls(one) + _stalls(other), 0 if is_as_long else margin_ns)
-    uneven, steady = (one, other) if one.stalls_recur else (other, one)
-    most_ns = max(_error_of_median_ns(uneven), MOST_ERROR_SHARE * steady.typical_ns)
-    error_ns = math.hypot(min(_error_of_mean_ns(uneven), most_ns), _error_of_median_ns(steady))
+    most_ns = max(_error_of_median_ns(uneven), MOST_ERROR_SHARE * calmer.typical_ns)
+    calmer_error_ns = _error_of_mean_ns(calmer) if calmer.stalls_recur else _error_of_median_ns(calmer)
+    error_ns = math.hypot(min(_error_of_mean_ns(uneven), most_ns), calmer_error_ns)
     freedom = len(one.steps_ns) + len(other.steps_ns) - 2
-    return Chance(error_ns, freedom, margin_ns + _left_out_ns(steady, _longest_stall_ns(uneven)))
+    return Chance(error_ns, freedom, margin_ns + _left_out_ns(calmer, stall_ns))
 
 
 def _longest_stall_ns(side: Side) -> float:
