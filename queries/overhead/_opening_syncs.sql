@@ -1,6 +1,8 @@
 -- Which waits for the GPU only open a capture, as a harness's does before it starts its clock?
 -- Those that end before their process has launched or copied anything, or before its first step begins.
 -- grain: trace_id, event_id
+-- storage: summary
+-- spans: one trace
 WITH beginnings AS (
   SELECT run, trace_id, pid, max(start_ns) AS begins_ns
   FROM (

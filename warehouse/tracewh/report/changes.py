@@ -119,6 +119,8 @@ def diff_verdict(diff: Diff) -> str:
         return "not like for like; see the phases"
     if diff.noise_pct is None:
         return "no change" if diff.verdict == "same" else "the noise is unknown, as that takes repeated steps"
+    if diff.verdict == "cannot_tell":
+        return "cannot tell; see the warnings"
     side = "within" if diff.verdict == "same" else f"{diff.verdict}, beyond"
     return f"{side} the noise between steps (±{diff.noise_pct:.1f}%)"
 
