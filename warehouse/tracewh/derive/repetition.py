@@ -31,7 +31,6 @@ LONG_PERIOD = 20
 SHORT_PERIOD = 5
 LEAST_PLAIN_REPEATS = 10
 SOON_NS = 1_000_000
-COLD_WALL_SHARE = 0.15
 LEAST_WALL_SHARE = 0.5
 """Repeats that look like layers must take so much of the wall time to stand for it."""
 
@@ -151,9 +150,7 @@ class Inference:
             return True
         is_block = found.may_be_layers and np.median(np.diff(found.cuts)) > 1
         never_waits = not _per_period(work, found.cuts, syncs)
-        # A pass need not end with other kernels. But a loop of long iterations does not fill so little of its capture.
-        is_cold = found.outside.steps_share < COLD_WALL_SHARE and np.median(np.diff(found.cuts)) >= LONG_PERIOD
-        return bool(is_block and never_waits and (is_cold or has_head_and_tail(self._timeline, work, found.cuts)))
+        return bool(is_block and never_waits and has_head_and_tail(self._timeline, work, found.cuts))
 
     def _is_iteration(self, work: Work, period: slice) -> bool:
         """No layer holds a graph, or both a forward and a backward pass."""
