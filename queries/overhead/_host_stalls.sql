@@ -16,7 +16,7 @@ WITH first_launches AS (
 feeding AS (
   FROM _launching_threads
 ),
-on_threads AS (
+on_threads AS MATERIALIZED (
   SELECT run, trace_id, event_id, pid, tid, name || if(is_start_up, ', starting the runtime', '') AS name, start_ns,
     end_ns,
     CASE WHEN class = 'module_load' OR is_start_up THEN 'module_load' WHEN class = 'alloc'
@@ -59,6 +59,13 @@ on_threads AS (
   WHERE kind IN ('annotation', 'operator', 'python', 'other') AND duration_ns >= 20_000
     -- A word of each pattern above. This one is tried on each name once, and those on each event.
     AND regexp_matches(name, '(?i)data|batch|next|input|dynamo|compil|rtc')
+),
+with_unnamed AS (
+  FROM on_threads
+  UNION ALL BY NAME
+  SELECT *, 'pauses before a batch is copied in, which are taken for loading' AS name, 'data_loading' AS cause
+  FROM _unnamed_loads
+  ANTI JOIN (FROM on_threads WHERE cause = 'data_loading') USING (run, trace_id)
 )
 SELECT
   run,
@@ -69,7 +76,7 @@ SELECT
   name, -- The event's name, and for a sync its operator.
   start_ns, -- Start of the stall.
   end_ns -- End of the stall.
-FROM on_threads
+FROM with_unnamed
 LEFT JOIN feeding USING (run, trace_id, pid, tid)
 WHERE cause IS NOT NULL AND end_ns > start_ns
   AND (first_start_ns IS NOT NULL OR regexp_matches(name, '(^|[/:])IteratorGetNext'))

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from support import diagnostics, ingested, rows, value
+from support.jobs import kernel, launch, span, write_trace
 
 INPUTS = Path(__file__).with_name("inputs")
 
@@ -26,6 +27,18 @@ def test_the_blocks_of_one_cold_pass_are_no_steps(tmp_path):
     warehouse = of(tmp_path, "cold_pass_of_equal_blocks.json")
     assert value(warehouse, "SELECT count(*) FROM steps") == 0
     assert value(warehouse, "SELECT cost_ns FROM findings WHERE finding = 'one_off_cost'") >= 1_125_000_000
+
+
+@pytest.mark.parametrize(("is_cold", "steps"), [(True, 0), (False, 10)])
+def test_blocks_that_end_a_capture_are_layers_if_its_first_launch_took_far_longer(is_cold, steps, tmp_path):
+    """Ten blocks of 25 kernels take 25 ms. The second before them is in a launch, or else only before the first."""
+    events = [launch(0, 1, duration=1_000_000), kernel("embed", 1_000_000, 10, 1)] if is_cold else []
+    events += [span("cpu_op", "import", 0, 1_000_000)]
+    for number in range(250):
+        start = 1_000_100 + 100 * number
+        events += [launch(start, number + 2), kernel(f"k{chr(97 + number % 25)}", start + 5, 90, number + 2)]
+    found = value(ingested(tmp_path, write_trace(tmp_path / "a.json", *events)), "SELECT count(*) FROM steps")
+    assert found == pytest.approx(steps, abs=steps / 10)
 
 
 def test_frames_with_an_occasional_second_kernel_are_steps(tmp_path):

@@ -31,6 +31,8 @@ LONG_PERIOD = 20
 SHORT_PERIOD = 5
 LEAST_PLAIN_REPEATS = 10
 SOON_NS = 1_000_000
+COLD_SHARE = 0.1
+"""Repeats that take less of the time from the first launch to the last are the warm layers of a cold pass."""
 LEAST_WALL_SHARE = 0.5
 """Repeats that look like layers must take so much of the wall time to stand for it."""
 
@@ -150,6 +152,10 @@ class Inference:
             return True
         is_block = found.may_be_layers and np.median(np.diff(found.cuts)) > 1
         never_waits = not _per_period(work, found.cuts, syncs)
+        # Start-up before the first kernel is left out here, as it comes before a warm loop too.
+        is_cold = found.times[-1] - found.times[0] < COLD_SHARE * (work.start[-1] - work.start[0])
+        if is_block and is_cold and np.median(np.diff(found.cuts)) >= LONG_PERIOD:
+            return True
         return bool(is_block and never_waits and has_head_and_tail(self._timeline, work, found.cuts))
 
     def _is_iteration(self, work: Work, period: slice) -> bool:
