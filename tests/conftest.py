@@ -3,6 +3,8 @@ import pytest
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The tests that share a warehouse go to one process."""
+    """The tests that share a warehouse go to one process, but for those that take longer than it does to make."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("corpus" if item.path.parent.name == "corpus" else item.path.stem))
+        group = "corpus" if item.path.parent.name == "corpus" else item.path.stem
+        if item.path.stem != "test_every_command":
+            item.add_marker(pytest.mark.xdist_group(group))

@@ -19,7 +19,7 @@ activities AS (
   GROUP BY run, cause, activity
 ),
 grids AS (
-  SELECT run, short_name, blocks, sm_count, count(*) AS calls, sum(duration_ns) AS ns FROM small_grids GROUP BY ALL
+  SELECT run, name, short_name, blocks, sm_count, count(*) AS calls, sum(duration_ns) AS ns FROM small_grids GROUP BY ALL
 ),
 losses AS (
   SELECT run, cause, name, short_name, op_name, input_dims, count(*) AS calls, sum(lost_ns) AS lost_ns,
@@ -66,8 +66,9 @@ evidence AS (
   GROUP BY run
   UNION ALL
   SELECT run, 'small_grid', first(
-    printf('most of all %s: %d blocks for %d multiprocessors (×%,d)', short_name[:90], blocks, sm_count, calls)
-    ORDER BY ns DESC, short_name, blocks)
+    printf('most of all %s: %d blocks for %d multiprocessors (×%,d)',
+      _kernel_label(name, short_name, NULL::VARCHAR, NULL::VARCHAR), blocks, sm_count, calls)
+    ORDER BY ns DESC, name, blocks)
   FROM grids
   GROUP BY run
   UNION ALL

@@ -35,7 +35,7 @@ FROM (VALUES
   ('no_tensor_cores', 'no_tensor_cores',
     'Let these run on tensor cores: autocast to bfloat16 or float16, or from Ampere on, torch.set_float32_matmul_precision(''high''). Check the accuracy. See kernel_losses.'),
   ('unfused_chain', 'unfused_chain',
-    'These kernels each read and write whole tensors. Fuse them with torch.compile or a fused operator; channels_last spares a convolution its changes of layout. See kernel_losses and kernel_sequences.'),
+    'These kernels each read and write whole tensors. Fuse them with torch.compile or a fused operator. If they change a layout, keep to one. See kernel_losses and kernel_sequences.'),
   ('misaligned', 'misaligned',
     'Pad these dimensions, such as a vocabulary, to a multiple of 8, or better 64, so that the fastest kernels apply. See kernel_losses.'),
   ('old_architecture', 'old_architecture',

@@ -21,6 +21,10 @@ gains AS (
   ANTI JOIN replayed other ON other.run = own.run AND own.is_graph
     AND (other.is_graph OR other.finding IN ('input_bound', 'slow_host', 'blocking_sync', 'allocation'))
     AND (other.worth_pct, other.finding) > (own.worth_pct, own.finding) AND other.gain_pct >= own.gain_pct * 2 / 3
+  -- Likewise, the host's long pauses may be mostly the cost of launching.
+  ANTI JOIN (FROM replayed WHERE finding = 'launch_bound') launching ON launching.run = own.run
+    AND own.finding = 'slow_host' AND own.gain_pct > 2 * own.worth_pct AND launching.worth_pct > 2 * own.worth_pct
+    AND launching.gain_pct >= own.gain_pct
 ),
 fitting AS (
   SELECT run, finding, arg_min(advice, precedence) AS advice FROM _programs JOIN _advice USING (trait) GROUP BY run, finding

@@ -11,4 +11,4 @@ CREATE MACRO _kernel_label(name, short_name, op_name, input_dims) AS concat(
         substr(name, strpos(name, '<')), '[A-Za-z_]*(Attn|Fmha|Gemm|Functor|_cuda|_impl|Ops)[A-Za-z_0-9]*'), '') || '>', ''),
       '')
   )[:70],
-  ' [', kernel_id(name), ']')
+  ' [' || kernel_id(name) || ']')

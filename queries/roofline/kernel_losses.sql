@@ -3,7 +3,7 @@
 -- kernels reach, and what is at 60% or more is left alone. Without one: tensor cores halve the time, alignment saves a
 -- third, and the instructions of an older architecture reach 62% of Hopper's peak and 35% of Blackwell's. A chain is
 -- three or more element-wise kernels in a row with one grid, which fused would take a third of the time. Other
--- element-wise, norm and layout kernels count from 5 µs on, if one follows another and no compiler made them: half.
+-- element-wise, norm and layout kernels count from 5 µs on, if one follows another and they are not fused already: half.
 -- grain: trace_id, event_id
 -- check: lost_ns <= duration_ns
 -- order: lost_ns DESC
@@ -13,7 +13,7 @@ WITH queued AS (
   SELECT run, trace_id, event_id, device, stream, start_ns,
     if(class = 'elementwise' AND duration_ns >= 20_000, blocks, NULL) AS grid,
     duration_ns >= 5_000 AND (class IN ('elementwise', 'normalization') OR regexp_matches(name, 'nchwToNhwc|nhwcToNchw'))
-      AND NOT regexp_matches(name, '(?i)^triton_|^loop_|fus(ed|ion)') AS is_pass
+      AND NOT regexp_matches(name, '(?i)^triton_|^loop_|^generated|fus(ed|ion)|_and_|add_\w*norm|norm\w*_quant') AS is_pass
   FROM _kernels
   WHERE start_ns IS NOT NULL
 ),

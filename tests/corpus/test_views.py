@@ -11,7 +11,7 @@ from tracewh.catalog.storage_sql import comparable
 pytestmark = needs_corpus
 US = 1_000
 MS = 1_000_000
-NEED_MORE = {"_own_peaks", "_graph_matches", "_replayed_steps"}
+NEED_MORE = {"_dispatches", "_unnamed_loads", "_own_peaks", "_graph_matches", "_replayed_steps"}
 
 
 def findings_of(corpus, run):
@@ -93,7 +93,7 @@ def test_the_h100_page_is_gpu_bound_and_its_long_queue_no_overhead(corpus):
     assert compute_pct > 99
     assert queue_ns > 10 * MS
     found = findings_of(corpus, "h100_training_gist_page")
-    assert sum(finding.pct for name, finding in found.items() if name != "old_architecture") < 3
+    assert sum(finding.pct for name, finding in found.items() if name not in ("old_architecture", "top_kernel")) < 3
 
 
 def test_the_mi300x_paste_loses_181_ms_once(corpus):

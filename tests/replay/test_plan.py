@@ -74,3 +74,32 @@ def test_a_gain_in_every_fourth_step_is_the_whole_jobs(warehouse):
     (found,) = (row for row in warehouse.summary(run)["findings"] if row["finding"] == "exposed_communication")
     asked = warehouse.whatif(run, classes={"communication": 0})
     assert [found["gain_pct"], asked.gain_pct, asked.change_pct] == pytest.approx([19, 19, 0], abs=1)
+
+
+def test_a_graph_does_not_win_the_start_of_the_runtime(tmp_path):
+    """The first launch takes 100 ms. Ten more, 100 µs apart, follow with kernels of 10 µs."""
+    events = [kernel("k0", 0, 10, 50), launch(-5, 50), launch(100, 1, duration=100_000), kernel("k1", 100_105, 10, 1)]
+    for number in range(2, 12):
+        start = 100_000 + 100 * number
+        events += [launch(start, number), kernel(f"k{number}", start + 5, 10, number)]
+    found = ingested(tmp_path, write_trace(tmp_path / "cold.json", *events)).whatif("cold", graphs=True)
+    assert found.after_ns > 99e6
+
+
+def test_a_first_step_gains_its_own_share_where_steps_differ_much(tmp_path):
+    """The host loads for 50, 32 and 70 ms before a kernel of 2 ms, and the first of these steps is the typical one."""
+    events, start = [], 0
+    for step, loading in enumerate((50_000, 32_000, 70_000)):
+        events += [span("user_annotation", f"ProfilerStep#{step}", start, loading + 2020)]
+        events += [span("user_annotation", "DataLoader", start, loading), launch(start + loading, step + 1)]
+        events += [kernel("k", start + loading + 5, 2000, step + 1)]
+        events += [launch(start + loading + 5, 9 + step, "cudaDeviceSynchronize", 2005)]
+        start += loading + 2020
+    found = ingested(tmp_path, write_trace(tmp_path / "uneven.json", *events)).whatif("uneven", fix="input_bound")
+    assert found.after_ns == pytest.approx(2.02e6, rel=0.05)
+
+
+def test_an_estimate_comes_on_top_of_a_factor(warehouse):
+    """The product of 8 ms is halved, and 16 bits take a quarter of the rest."""
+    found = warehouse.whatif("job", kernels={"sgemm": 0.5}, fix="precision")
+    assert found.after_ns == pytest.approx(9.02e6, rel=0.01)

@@ -36,7 +36,7 @@ def host_shares(model: Model, is_kept: np.ndarray) -> list[np.ndarray]:
     is_gap = (kind == Edge.GAP) & (call >= 0)
     waits = host.flags["is_blocking"].copy()
     waits[model.subject[model.edges_of(Edge.RESUME, Edge.RESUME_IF_WAIT)]] = True
-    follows_sync = is_gap & np.roll(host.flags["is_blocking"], 1)[call]
+    follows_sync = is_gap & (np.roll(host.flags["is_blocking"], 1) & ~begins(host.lane))[call]
     lanes = int(host.lane.max(initial=0)) + 1
     usual_ns = medians(host.lane[call[is_gap]], ns[is_gap], lanes, 0)[host.lane[call]]
     pauses = (
@@ -51,7 +51,7 @@ def host_shares(model: Model, is_kept: np.ndarray) -> list[np.ndarray]:
     for is_pause in pauses:
         is_first = _first_launches(model, waits, call[is_pause | (is_gap & (is_kept > 0.5))])[call]
         of_node = np.minimum(NODE_NS / np.maximum(ns, 1), 1) * host.flags["is_launch"][call]
-        shares.append(np.where(stays | is_pause | (is_call & is_first), 1, np.where(is_call, of_node, is_kept)))
+        shares.append(np.where(stays | is_pause | (is_call & is_first), 1, np.maximum(is_call * of_node, is_kept)))
     return shares
 
 

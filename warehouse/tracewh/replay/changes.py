@@ -27,8 +27,12 @@ class Scenario:
         self.host_readings: list[np.ndarray | int] = [1]
         """Further factors, where the trace cannot tell what a change leaves of the host's work. The first is likely."""
         self.removes_waits = self.adds_waits = False
-        self.is_estimate = False
+        self._estimates: np.ndarray | None = None
+
+    @property
+    def is_estimate(self) -> bool:
         """Whether a factor is itself a guess, so that the real change may win more than it allows."""
+        return self._estimates is not None
 
     def scale_work(self, query: str, params: Sequence[Any] = ()) -> int:
         """The query gives process, event_id and factor."""
@@ -41,8 +45,11 @@ class Scenario:
         """The same, for an estimate of what work could take at best. Two estimates of one piece do not multiply."""
         chosen = self._fetch(query)
         work = self.model.device.find(chosen["process"], chosen["event_id"])
-        np.minimum.at(self.work_factor, work[work >= 0], chosen["factor"][work >= 0])
-        self.is_estimate = True
+        work, factor = work[work >= 0], chosen["factor"][work >= 0]
+        so_far = np.ones(len(self.work_factor)) if self._estimates is None else self._estimates
+        self.work_factor[work] *= np.minimum(factor / np.maximum(so_far[work], 1e-9), 1)
+        so_far[work] = np.minimum(so_far[work], factor)
+        self._estimates = so_far
 
     def scale_ranges(self, factor: float, query: str, params: Sequence[Any] = ()) -> int:
         """The query gives process, start_ns and end_ns."""
@@ -82,7 +89,7 @@ class Scenario:
 
     def as_graphs(self) -> None:
         on_cpu = self._share_in(*self._fetch(sql("cpu_work")).values())
-        is_kept = np.minimum(self._share_kept(["data_loading"]) + on_cpu, 1)
+        is_kept = np.minimum(self._share_kept(["data_loading", "module_load", "profiler_overhead"]) + on_cpu, 1)
         self.host_readings = [*as_graphs.host_shares(self.model, is_kept)]
         as_graphs.tighten(self.model, self.lag)
         self.removes_waits = self.adds_waits = True

@@ -17,7 +17,6 @@ LEAST_GAIN_PCT = 0.1
 LEAST_STEP_PCT = 1
 """A plan ends where the next change wins less of what is left."""
 MOST_STEPS = 4
-TOP_KERNEL = "SELECT kernel_id(name), round(1 - saved_share, 2) FROM _kernel_savings WHERE finding = 'top_kernel'"
 SLOW_RANKS = "SELECT rank FROM stragglers WHERE is_straggler"
 
 
@@ -71,7 +70,5 @@ def _wish(model: Model, finding: str) -> Wish:
         return Wish("graphs")
     if finding == "exposed_communication":
         return Wish("class", "communication", 0)
-    if finding == "top_kernel":
-        return Wish("kernel", *connection.execute(TOP_KERNEL).fetchall()[0])
     ranks = [rank for (rank,) in connection.execute(SLOW_RANKS).fetchall()] if finding == "straggler" else []
     return Wish("fix-rank", str(ranks[0])) if len(ranks) == 1 and ranks[0] is not None else Wish("fix", finding)

@@ -45,7 +45,9 @@ class Typical:
         first_of[self._phase[firsts]] = firsts
         later = np.flatnonzero(self.is_inner & (first_of[self._phase] >= 0))
         later = later[np.argsort(self._phase[later], kind="stable")]
-        likest = later[largest_of(self._phase[later], -abs(walls[later] - walls[first_of[self._phase[later]]]))]
+        ratio = walls[later] / np.maximum(walls[first_of[self._phase[later]]], 1)
+        # A much shorter step has less to lose than the first, so any longer one is better.
+        likest = later[largest_of(self._phase[later], -abs(ratio - 1) - 1000 * (ratio < 0.85))]
         first, weight = first_of[self._phase[likest]], self.weight.copy()
         weight[likest] += weight[first] * np.minimum(walls[first] / np.maximum(walls[likest], 1), 1)
         weight[first] = 0

@@ -62,7 +62,7 @@ class Wish:
 
     @property
     def order(self) -> int:
-        """Wishes are applied in one order, however they were given. An estimate of the best comes after any factor."""
+        """Wishes are applied in one order, however they were given."""
         return ("kernel", "class", "range", "host", "no-sync", "graphs", "fix-rank", "fix").index(self.flag)
 
     @property
@@ -89,6 +89,8 @@ class Wish:
             matched = self._matched(scenario)
         except duckdb.InvalidInputException as error:
             raise UsageError(f"--{self.flag} {self.target}: {str(error).partition(': ')[2].splitlines()[0]}") from None
+        if not matched and self.flag == "fix" and self.target not in MENDS:
+            raise UsageError(f"--fix {self.target}: no replay mends that; it takes {', '.join(MENDS)}")
         if not matched:
             known = [name[:80] for (name,) in connection.execute(NAMES[self.flag]).fetchall() if name]
             others = f"; there are {', '.join(known[:6])}" if known else "; the run has none"

@@ -78,10 +78,17 @@ def _plan(result: WhatIf) -> Iterator[Block]:
     if result.plan:
         yield Heading("A plan, each change on top of the last")
         rows = [
-            (gain_text(one), duration(one.after_ns), range_text(one), next(iter(one.bounds_after), ""), one.change)
+            (gain_text(one), duration(one.after_ns), range_text(one), next(iter(one.bounds_after), ""), _named(one))
             for one in result.plan
         ]
         yield Table(("gain", "step", "range", "then bound by", "change"), rows)
         yield Text(f"To vary it: {result.plan[-1].flags}")
     elif not result.change and not result.reason:
-        yield Text("No finding wins a thousandth of that in a replay.")
+        yield Text("No finding that can be replayed wins a thousandth of that.")
+    first = next(iter(result.findings), None)
+    if first and first["gain_pct"] is None and not result.reason:
+        yield Text(f"First of all comes {first['finding']}, which has no replay and so is in no plan; see summary.")
+
+
+def _named(one: Prediction) -> str:
+    return f"{one.finding}: {one.target}" if one.target else one.change

@@ -33,7 +33,9 @@ RUNS = """SELECT run, time, hardware, ranks, ranks_present, labels, main_metric,
     JOIN (SELECT run, coalesce(sum(events), 0) AS events FROM traces GROUP BY run) USING (run)
     LEFT JOIN (SELECT run, value, unit FROM run_metrics WHERE is_main) USING (run)
     LEFT JOIN (
-      SELECT DISTINCT ON (run) run, finding, cost_pct, gain_pct FROM findings ORDER BY run, position, cost_ns DESC
+      SELECT DISTINCT ON (run) run, finding, cost_pct, if(position IS NULL, g.gain_pct, f.gain_pct) AS gain_pct
+      FROM findings f LEFT JOIN finding_gains g USING (run, finding)
+      ORDER BY run, position, coalesce(g.gain_pct, cost_pct) DESC NULLS LAST, cost_ns DESC
     ) USING (run)
     WHERE {wanted}
     ORDER BY time DESC, run"""

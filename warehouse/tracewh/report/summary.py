@@ -38,6 +38,8 @@ def headline(facts: Record) -> str:
         return ""
     kind = f"{facts['phase']} step" if facts["phase"] not in (None, "main") else "step"
     step = f"{duration(facts['wall_ns'])} {f'a {kind}' if facts['steps'] else 'in all'}."
+    if _has_caveat(facts, "time_outside_steps"):
+        step = f"{step[:-1]}, but much of the trace is in no step."
     if not (worth := worth_showing(facts)):
         return step
     first = worth[0]
@@ -45,7 +47,8 @@ def headline(facts: Record) -> str:
         return f"{step} First fix {first['finding']}, which costs {cost_text(first)}."
     if first["gain_pct"] < LARGE_PCT:
         return f"{step} No fix gains {LARGE_PCT:g}%; look at {first['finding']}."
-    return f"{step} First fix {first['finding']}, which gains {percent(first['gain_pct'])}."
+    gains = "may gain" if first["finding"] == "top_kernel" else "gains"
+    return f"{step} First fix {first['finding']}, which {gains} {percent(first['gain_pct'])}."
 
 
 def worth_showing(facts: Record) -> list[Record]:
