@@ -91,4 +91,5 @@ def _plan(result: WhatIf) -> Iterator[Block]:
 
 
 def _named(one: Prediction) -> str:
-    return f"{one.finding}: {one.target}" if one.target else one.change
+    is_vague = one.target and one.flags.endswith(f"--fix {one.finding}")
+    return f"{one.finding}: {one.target}" if is_vague else one.change
