@@ -18,7 +18,7 @@ FROM (VALUES
   (10, 'blocking_sync', 'no torch', 'Wait for the GPU less often: launch ahead, copy asynchronously, and order streams with events. See blocking_syncs.'),
   (11, 'pageable_copy', 'no torch', 'Pin the host memory (cudaMallocHost, hipHostMalloc) and copy asynchronously, or keep the data on the GPU. See transfer_summary.'),
   (12, 'device_copy', 'no torch', 'Copy and fill less within the GPU: swap pointers, and write results in place. See transfer_summary.'),
-  (13, 'exposed_communication', 'inference', 'Split the model over fewer GPUs, overlap collectives with compute, use an all-reduce that is made for small messages, or check the bandwidth in collective_summary.'),
+  (13, 'exposed_communication', 'inference', 'Overlap collectives with compute, send less, or spread the work over fewer GPUs. Check the bandwidth in collective_summary.'),
   (14, 'no_tensor_cores', 'no torch', 'Let these run on tensor cores: use 16-bit types, or from Ampere on, allow TF32. Check the accuracy. See kernel_losses.'),
   (15, 'unfused_chain', 'no torch', 'These kernels each read and write whole arrays. Fuse them, so that the data is read once. See kernel_losses and kernel_sequences.'),
   (16, 'below_roof', 'no torch', 'Try another layout, library or batch for these shapes, or profile the kernel with counters. See roofline.'),
