@@ -112,3 +112,13 @@ def test_one_traces_details_are_never_renewed_without_its_runs(ranks, tmp_path):
     assert summaries(warehouse, READERS) == before
     warehouse.refresh()
     assert [details_in(folder) for folder in warehouse.path.glob("traces/??/*")] == [DETAILS] * 3
+
+
+def test_a_trace_that_loses_its_events_in_a_partly_pruned_run_loses_its_details_too(ranks, tmp_path):
+    warehouse = ingested(tmp_path, *ranks, run="job")
+    warehouse.prune(before="2100-01-01")
+    assert warehouse.ingest(ranks[0], run="job", replace=True).ok
+    (events,) = warehouse.path.glob("traces/??/*/events.parquet")
+    events.write_bytes(b"")
+    assert warehouse.verify(set_aside=True).remaining == []
+    assert warehouse.read(lambda connection: connection.execute("SELECT count(*) FROM runs").fetchall()) == [(1,)]

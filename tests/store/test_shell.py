@@ -108,4 +108,4 @@ def test_two_shells_at_once_read_only_their_runs(shell, warehouse, tmp_path):
         print("SELECT count(*) FROM runs;", file=first.stdin, flush=True)
         assert first.stdout.readline() == "2\n"
         queries = [f"SELECT count(*) FROM {view} WHERE run = 'a';" for view in ("kernels", "step_summary", "findings")]
-        assert ask(shell, warehouse.database(), " ".join(queries)) == ["1", "1", "0"]
+        assert ask(shell, warehouse.database(), " ".join(queries)) == ["1", "1", "1"]  # the finding is top_kernel

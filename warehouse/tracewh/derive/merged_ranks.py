@@ -1,4 +1,4 @@
-"""Keep the GPUs of ranks that were merged into one file apart. Each host or container counts its own from 0."""
+"""Keep the GPUs of ranks that were merged into one file without their processes apart. Each counts its own from 0."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ RENUMBERED = "several ranks give their GPU the same number; each is taken to hav
 def separate_devices(timeline: Timeline) -> Iterator[Note]:
     """The lowest rank keeps the number. If any is changed, the column given_device is added, which holds the old."""
     columns = timeline.columns
-    ranks = np.array([rank for _, rank in timeline.processes], np.int64)
+    ranks = np.array([rank if pid == NONE else NONE for pid, rank in timeline.processes], np.int64)
     if len(set(ranks.tolist()) - {NONE}) < 2 or not (numbers := _new_numbers(timeline, ranks)):
         return
     columns.add("given_device", np.int32, NONE)

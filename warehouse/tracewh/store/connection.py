@@ -119,7 +119,8 @@ def file_names(connection: Connection, relations: Iterable[Relation]) -> dict[st
 
     def names_of(relation: Relation) -> Iterator[str]:
         if relation.storage == "detail":
-            query = f"SELECT {storage_sql.path_of(relation)} FROM _manifest WHERE {storage_sql.has_file(relation)}"
+            wanted = f"{storage_sql.has_file(relation)} AND NOT is_pruned"
+            query = f"SELECT {storage_sql.path_of(relation)} FROM _manifest WHERE {wanted}"
             yield from (name for (name,) in connection.execute(query).fetchall())
             return
         column, word = storage_sql.listing(relation)

@@ -116,7 +116,7 @@ def _best(listed: Entry | None, news: list[Entry], found: Strays) -> Entry:
 
     best = max([*filter(None, [listed]), *reversed(news)], key=completeness)
     if best is not listed and not best.is_pruned and best.folder not in found.in_use:
-        return replace(best, is_pruned=True, tables=[])  # version 0.1 did not tell the batch when it pruned
+        return replace(best, is_pruned=True, tables=[], details=[])  # version 0.1 did not tell the batch when it pruned
     return best
 
 
@@ -132,7 +132,7 @@ def _take_for_pruned(manifest: Manifest, found: Strays) -> None:
     """A lost commit may have pruned a trace that has its summaries and no folder."""
     for entry in manifest.everything():
         if not entry.is_pruned and entry.folder not in found.in_use and entry.batch_folder in found.in_use:
-            manifest.put(replace(entry, is_pruned=True, tables=[]))
+            manifest.put(replace(entry, is_pruned=True, tables=[], details=[]))
 
 
 def _part_pruned_namesakes(manifest: Manifest, back: list[str]) -> None:

@@ -73,7 +73,7 @@ def _set_aside_traces(store: Store, entries: Sequence[Entry], found: Verified) -
         unchanged = [now for entry in lost if (now := manifest.get(entry.trace_id)) and now.has_facts_of(entry)]
         for entry in unchanged:
             if _stays_in_its_run(entry, runs):
-                manifest.put(replace(entry, is_pruned=True, tables=[]))
+                manifest.put(replace(entry, is_pruned=True, tables=[], details=[]))
             else:
                 manifest.drop(entry)
         return unchanged
