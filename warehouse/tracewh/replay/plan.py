@@ -59,10 +59,8 @@ def plan(model: Model, trust: check.Trust, changes: list[Change], first: Predict
 def _together(model: Model, trust: check.Trust, changes: list[Change]) -> Prediction | None:
     """It is named after the last."""
     margin = max(margins.of_finding(change.finding) for change in changes)
-    found, (finding, target, wish, _) = (
-        predicted(model, trust, [change.wish for change in changes], margin),
-        changes[-1],
-    )
+    found = predicted(model, trust, [change.wish for change in changes], margin)
+    finding, target, wish, _ = changes[-1]
     words = wish.words if wish.flag in ("graphs", "fix-rank") else MENDS[finding][0]
     return found and replace(found, finding=finding, target=target, change=f"{finding}: {words}")
 

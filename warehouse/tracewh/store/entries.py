@@ -145,8 +145,13 @@ class Entry(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
         return f"{self.batch_folder}/{stem}.parquet"
 
     @property
+    def detail_names(self) -> list[str]:
+        """Of the files, within its folder."""
+        return [f"{name}.parquet" for name in self.details]
+
+    @property
     def detail_files(self) -> list[str]:
-        return [f"{self.folder}/{name}.parquet" for name in self.details]
+        return [f"{self.folder}/{name}" for name in self.detail_names]
 
     def file_with(self, relation: Relation) -> str | None:
         """The file that has its rows of a stored relation, if it has one."""

@@ -169,7 +169,7 @@ class _Portion:
 
     def _stage_folder(self, entry: Entry, new: Entry) -> damage.Damage:
         disk.make_folder(folder := self.workshop.stage / new.folder)
-        for name in (RECORD_FILE, *(f"{table}.parquet" for table in entry.tables), *damage.detail_files(entry)):
+        for name in (RECORD_FILE, *(f"{table}.parquet" for table in entry.tables), *entry.detail_names):
             if (data := self.source.read(f"{entry.folder}/{name}")) is not None:
                 disk.write(folder / name, data)
         disk.flush(folder)

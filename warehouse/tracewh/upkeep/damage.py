@@ -75,7 +75,7 @@ def in_folder(read: Read, entry: Entry | None = None) -> Damage:
         if data is None or hashlib.sha256(data).hexdigest() != checksum:
             fault = f"{name} is missing" if data is None else f"{name} does not match its checksum"
             (damage.facts if table in record.tables_of_facts else damage.derived).append(fault)
-    for name in detail_files(entry) if entry else ():
+    for name in entry.detail_names if entry else ():
         if not is_sound(f"{TRACES_FOLDER}/{name}", read(name), must_be_sealed=True):
             damage.derived.append(f"{name} is missing or damaged")
     return damage
@@ -83,10 +83,6 @@ def in_folder(read: Read, entry: Entry | None = None) -> Damage:
 
 def in_local_folder(folder: Path, entry: Entry | None = None) -> Damage:
     return in_folder(DiskStore(folder).read, entry)
-
-
-def detail_files(entry: Entry) -> list[str]:
-    return [f"{name}.parquet" for name in entry.details]
 
 
 def is_sound(name: str, data: bytes | None, must_be_sealed: bool) -> bool:
