@@ -35,6 +35,13 @@ class Cause(Result, kw_only=True):
     """Its operator, shapes, short name and id, as in `summary`. Only each run's forty longest kernels have one."""
 
 
+class VersionChange(Result, kw_only=True):
+    name: str
+    """A column of `run_versions`, such as driver."""
+    before: str
+    after: str
+
+
 class Change(Result, kw_only=True):
     metric: str | None
     unit: str | None = None
@@ -43,6 +50,10 @@ class Change(Result, kw_only=True):
     change_pct: float | None = None
     causes: list[Cause] = []
     """Largest first. They add up to the change."""
+    uniform_pct: float | None = None
+    """If all kernels changed alike, and that is most of the change: by how much. No one kernel is then the cause."""
+    version_changes: list[VersionChange] = []
+    """The versions and clocks that both sides record, and that changed."""
     warnings: list[str] = []
 
 
@@ -256,6 +267,12 @@ class ChangePoint(Change, kw_only=True):
     labels: dict[str, str]
     previous_run: str
     series: SeriesKey
+    diff_runs: tuple[str, str]
+    """An ordinary run from before the change and one from after it, for `diff`. Its neighbours may be spikes."""
+    earliest_run: str | None = None
+    """If the date is uncertain: the earliest run that may be the first at the new level."""
+    latest_run: str | None = None
+    """And the latest. Both are None if the date is certain."""
 
 
 class Series(Result, kw_only=True):

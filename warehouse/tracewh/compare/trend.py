@@ -105,6 +105,7 @@ def _sides(
         labels=neighbours[1].labels,
         previous_run=neighbours[0].run,
         series=series.key,
+        diff_runs=(before[-1].run, after[0].run),
     )
     chance_pct = 2 * found.noise_pct * math.sqrt(1 / len(before) + 1 / len(after))
     return Sides(change, [point.run for point in before], [point.run for point in after], chance_pct, both)

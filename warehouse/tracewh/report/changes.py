@@ -43,7 +43,7 @@ def diff_blocks(diff: Diff) -> Iterator[Block]:
     if diff.metric:
         yield Text(diff_headline(diff))
     yield from (Text(f"warning: {warning}") for warning in diff.warnings)
-    yield from map(Text, pairings(diff))
+    yield from map(Text, [*remarks(diff), *pairings(diff)])
     moved = [m for m in diff.metrics if m.metric != diff.metric and (m.before or m.after)]
     if moved:
         rows = [
@@ -203,6 +203,7 @@ def check_blocks(check: Check) -> Iterator[Block]:
         yield Text(f"{change_text(check)}, against {baseline}")
     yield Text(f"{check.reason[0].upper()}{check.reason[1:]}.")
     yield from (Text(f"warning: {warning}") for warning in check.warnings)
+    yield from map(Text, remarks(check))
     if len(check.comparisons) > 1:
         rows = [
             (c.metric, quantity(c.before, c.unit), quantity(c.after, c.unit), percent(c.change_pct, True),
@@ -261,6 +262,36 @@ def change_point_text(change: ChangePoint) -> str:
     return f"From {change.run} ({change.time:%Y-%m-%d}{labels}): {change_text(change)}"
 
 
+def date_text(change: ChangePoint) -> str:
+    """Empty if the date is certain."""
+    if not change.earliest_run:
+        return ""
+    return f"The date is uncertain: it began with one of the runs from {change.earliest_run} to {change.latest_run}."
+
+
+def uniform_text(change: Change) -> str:
+    """Empty unless all kernels changed alike. Where it is not, it stands in place of the largest cause."""
+    if change.uniform_pct is None:
+        return ""
+    verb = "slowed" if change.uniform_pct > 0 else "sped up"
+    return (
+        f"All kernels {verb} alike, by about {abs(change.uniform_pct):.0f}%: "
+        "look at the GPU's clocks, power and driver, or at what else ran on it."
+    )
+
+
+def versions_text(change: Change) -> str:
+    """Empty if no recorded version changed."""
+    changed = ", ".join(f"{one.name} {one.before} → {one.after}" for one in change.version_changes)
+    return f"Changed with it: {changed}." if changed else ""
+
+
+def remarks(change: Change) -> list[str]:
+    """The sentences that go before a change's causes."""
+    date = date_text(change) if isinstance(change, ChangePoint) else ""
+    return [text for text in (date, uniform_text(change), versions_text(change)) if text]
+
+
 def recent_text(series: Series) -> str:
     return f"Too recent to call. {change_point_text(series.recent)}" if series.recent else ""
 
@@ -285,6 +316,7 @@ def _series_blocks(series: Series, width: int) -> Iterator[Block]:
     for change in filter(None, (*series.changes, series.recent)):
         yield Heading(recent_text(series) if change is series.recent else change_point_text(change))
         yield from (Text(f"warning: {warning}") for warning in change.warnings if "--time" not in warning)
+        yield from map(Text, remarks(change))
         if change.causes:
             yield _cause_table(change.causes, 4)
 
