@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from tracewh.catalog import Catalog
 from tracewh.errors import TracewhError
@@ -36,6 +37,23 @@ def for_writing(store: Store, renews_views: bool = True) -> Catalog:
     layout.check_writable(store)
     _bring_up_to_date(store, catalog, renews_views)
     return catalog
+
+
+@contextmanager
+def writing(store: Store, renews_views: bool = True) -> Iterator[Catalog]:
+    """Like `for_writing`, for a command that changes runs. Afterwards, a stock shell sees their regressions."""
+    from tracewh.compare import regressions_view
+
+    yield (catalog := for_writing(store, renews_views))
+    regressions_view.after_writing(store, catalog)
+
+
+def for_shell(store: Store) -> tuple[Store, Catalog]:
+    from tracewh.compare import regressions_view
+
+    store, catalog = for_reading(store)
+    regressions_view.store_for_shells(store, catalog)
+    return store, catalog
 
 
 def _of_this_format(store: Store, catalog: Catalog, renews_views: bool) -> Store:

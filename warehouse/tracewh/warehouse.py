@@ -14,10 +14,11 @@ from msgspec.structs import asdict
 
 from tracewh import opening
 from tracewh.catalog import Catalog, Relation
-from tracewh.catalog.querying import materialise, records
+from tracewh.catalog.querying import records
 from tracewh.catalog.storage_sql import has_labels
+from tracewh.compare import OF_HISTORY
 from tracewh.derive.options import DeriveOptions
-from tracewh.errors import QueryError, UsageError
+from tracewh.errors import QueryError, TracewhError, UsageError
 from tracewh.names import nearest
 from tracewh.report.output import checked_output, drafted
 from tracewh.sessions import reading, shell_views
@@ -37,7 +38,7 @@ from tracewh.user_sql.failures import plain_errors
 from tracewh.user_sql.scope import scope_of
 
 if TYPE_CHECKING:
-    from tracewh.compare.results import Check, Diff, Trend, Versions
+    from tracewh.compare.results import Check, Diff, Regression, Regressions, Trend, Versions
     from tracewh.ingest.pipeline import Progress
     from tracewh.ingest.report import IngestReport
     from tracewh.replay.results import WhatIf
@@ -55,8 +56,6 @@ StrPath = str | os.PathLike[str]
 Notify = Callable[[str], None]
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
-OF_HISTORY = ("run_metrics", "labels", "stale_traces", "_run_methods", "_batch_times")
-"""What a comparison reads of all runs."""
 OF_CAUSES = ("_parts", "_batch_parts", "phase_summary", "_replayed_kernels", "diagnostics", "_uncaptured_work")
 OF_KERNELS = ("kernel_history", "_kernel_labels", "kernel_id", "diff_counters")
 OF_PAIR = (*OF_HISTORY, *OF_CAUSES, *OF_KERNELS, "diff_shapes", "step_summary")
@@ -111,7 +110,8 @@ class Warehouse:
             crew = cluster_crew(scheduler, is_shared=isinstance(self._store, DiskStore))
         with self._errors():
             layout.create(self._store)
-            return pipeline.ingest(self._store, opening.for_writing(self._store), flat, options, crew, progress)
+        with self._writing() as catalog:
+            return pipeline.ingest(self._store, catalog, flat, options, crew, progress)
 
     def sql(self, query: str, params: Parameters = None, *, dialect: str | None = None) -> duckdb.DuckDBPyRelation:
         """A read-only query as a DuckDB relation: call `.fetchall()`, `.to_arrow_table()`, `.df()` or `.pl()`.
@@ -121,7 +121,8 @@ class Warehouse:
         with self._errors(query):
             query = translate(query, dialect)
             store, catalog = opening.for_reading(self._store)
-            if shell_views.can_show(store, catalog, scope_of(query, params, catalog)):
+            scope = scope_of(query, params, catalog)
+            if not _reads_regressions(scope) and shell_views.can_show(store, catalog, scope):
                 return reading.relation(db.connect(store, catalog), query, params)
         return db.plain().from_arrow(self.fetch(query, lambda result: result.to_arrow_table(), params))
 
@@ -144,6 +145,10 @@ class Warehouse:
         query = translate(query, dialect)
 
         def work(connection: db.Connection) -> T:
+            if _reads_regressions(scope):
+                from tracewh.compare import regressions_view
+
+                regressions_view.give(connection, regressions_view.content(store, catalog))
             if scheduler is None:
                 return consume(reading.relation(connection, query, params))
             from tracewh.cluster.query import spread
@@ -312,15 +317,59 @@ class Warehouse:
         selection = checked_labels(where or {}), [by] if isinstance(by, str) else by, optional_time(since)
 
         def find(connection: db.Connection, narrow: db.Narrow) -> Trend:
-            materialise(connection, "_run_figures", "run_profiles")
             histories = read_series(connection, metric, *selection, with_others=True)
             return trend(connection, narrow, histories, checked_percentage(threshold))
 
-        result = DisplayableTrend(self._read_history(find).series)
+        result = DisplayableTrend(self._read_history(find).series, threshold)
         result.where, _, result.since = selection
         if output:
             self._write_page(output, trend_page(result))
         return result
+
+    def jobs(self) -> list[dict[str, Any]]:
+        """The rows of the view `jobs`, with the one that ran last first."""
+        query = "FROM jobs ORDER BY last_time DESC, job"
+        return self._read(lambda connection: records(connection, query), Scope(None, ["jobs"]))
+
+    def regressions(
+        self,
+        metric: str | None = None,
+        *,
+        where: Mapping[str, object] | None = None,
+        by: str | Sequence[str] = (),
+        threshold: float = 2.0,
+    ) -> Regressions:
+        """The lasting changes for the worse that `trend` finds, each with its state: open, accepted or mended."""
+        from tracewh.compare import regressions_view
+        from tracewh.compare.regressions import recent_rises, regressions_in
+        from tracewh.compare.results import Regressions
+        from tracewh.compare.series import no_match
+
+        trend = self.trend(metric, where=where, by=by, threshold=threshold)
+        if trend.where and not trend.series:  # no regressions would be good news
+            raise TracewhError(self._read(lambda c: no_match(c, trend.where), Scope(None, OF_HISTORY)))
+        with self._errors():
+            regressions_view.store_for_shells(*opening.for_reading(self._store))
+        return Regressions(regressions_in(trend), recent_rises(trend), trend)
+
+    def accept(self, run: str, *, undo: bool = False, **selection: Any) -> list[Regression]:
+        """Mark the regression that began at this run as meant, and return it.
+
+        It takes the options of `regressions`.
+        """
+        from tracewh.compare import accepting, regressions
+
+        self._read(lambda connection: None, Scope([run], ()))
+        trend = self.trend(**selection)
+        found = accepting.begun_at(trend, run)
+        if undo:
+            for marked in accepting.marked_runs(trend, found):
+                self.label(marked, unset=[regressions.LABEL])
+        else:
+            self.label(run, {regressions.LABEL: regressions.ACCEPTED})
+        for one in found:
+            one.state = "mended" if one.mended_run else "open" if undo else "accepted"
+        return found
 
     def check(
         self,
@@ -364,8 +413,8 @@ class Warehouse:
         from tracewh.upkeep import edit
 
         wanted = edit.Edit.checked(labels or {}, unset, time, rename, move_to)
-        with self._errors():
-            return edit.label(self._store, opening.for_writing(self._store), target, wanted)
+        with self._writing() as catalog:
+            return edit.label(self._store, catalog, target, wanted)
 
     def remove(
         self,
@@ -379,8 +428,7 @@ class Warehouse:
 
         if targets and (before is not None or where):
             raise UsageError("either name the runs, or select them with --before and --where")
-        with self._errors():
-            store, catalog = self._opened_to_delete(dry_run)
+        with self._deleting(dry_run) as (store, catalog):
             is_selected = before is not None or where
             return edit.remove(
                 store, catalog, _selected(store, catalog, before, where) if is_selected else targets, dry_run
@@ -394,8 +442,7 @@ class Warehouse:
 
         if not before:
             raise UsageError("say before when, such as 2026-01-31 or 90d")
-        with self._errors():
-            store, catalog = self._opened_to_delete(dry_run)
+        with self._deleting(dry_run) as (store, catalog):
             return prune(store, catalog, _selected(store, catalog, before, where), dry_run)
 
     def copy(self, target: StrPath | Warehouse, *, where: Mapping[str, object] | None = None) -> Copied:
@@ -415,7 +462,8 @@ class Warehouse:
             layout.create(other)
             opening.for_writing(other, renews_views=False)
             done, is_copy = copy.prepare(source, own, other)
-            return copy.copy(source, other, opening.for_writing(other), runs, done, is_copy)
+            with opening.writing(other) as others_catalog:
+                return copy.copy(source, other, others_catalog, runs, done, is_copy)
 
     def refresh(
         self,
@@ -433,8 +481,8 @@ class Warehouse:
         from tracewh.upkeep.refresh import refresh
 
         runs, options = [run] if isinstance(run, str) else run, DeriveOptions.checked(step_pattern, steps)
-        with self._errors():
-            return refresh(self._store, opening.for_writing(self._store, renews_views=False), runs, options, reread)
+        with self._writing(renews_views=False) as catalog:
+            return refresh(self._store, catalog, runs, options, reread)
 
     def verify(self, *, set_aside: bool = False) -> Verified:
         """Check files, checksums and summaries. With `set_aside`, take damaged traces out and mend the rest."""
@@ -443,7 +491,8 @@ class Warehouse:
         with self._errors():
             found = verify.verify(*opening.for_reading(self._store, renews_views=False))
             if set_aside and found.problems:
-                repair.repair(self._store, opening.for_writing(self._store, renews_views=False), found)
+                with self._writing(renews_views=False) as catalog:
+                    repair.repair(self._store, catalog, found)
             return found
 
     def run_names(self) -> set[str]:
@@ -465,13 +514,13 @@ class Warehouse:
     def database(self) -> Path:
         """The file to open in a `duckdb` shell."""
         with self._errors():
-            store, catalog = opening.for_reading(self._store)
+            store, catalog = opening.for_shell(self._store)
             return mirror(store, catalog, ()) if isinstance(store, BucketStore) else store.root / layout.DATABASE_FILE
 
     def shell_arguments(self, runs: Sequence[str] = ()) -> list[str]:
         """For a `duckdb` shell that works whoever else has the warehouse open. Of a bucket, `runs` are fetched."""
         with self._errors():
-            store, catalog = opening.for_reading(self._store)
+            store, catalog = opening.for_shell(self._store)
             if isinstance(store, BucketStore):
                 mirror(store, catalog, runs)
             elif not shell_views.can_show(store, catalog, Scope(may_be_pruned=True)):
@@ -492,10 +541,19 @@ class Warehouse:
         with self._errors():
             return reading.again_if_gone(attempt)
 
-    def _opened_to_delete(self, dry_run: bool) -> tuple[Store, Catalog]:
+    @contextmanager
+    def _writing(self, renews_views: bool = True) -> Iterator[Catalog]:
+        with self._errors(), opening.writing(self._store, renews_views) as catalog:
+            yield catalog
+
+    @contextmanager
+    def _deleting(self, dry_run: bool) -> Iterator[tuple[Store, Catalog]]:
         if dry_run:
-            return opening.untouched(self._store)
-        return self._store, opening.for_writing(self._store, renews_views=False)
+            with self._errors():
+                yield opening.untouched(self._store)
+        else:
+            with self._writing(renews_views=False) as catalog:
+                yield self._store, catalog
 
     @contextmanager
     def _output(self, path: StrPath) -> Iterator[Path]:
@@ -508,6 +566,10 @@ class Warehouse:
 
     def _errors(self, query: str = "") -> AbstractContextManager[None]:
         return plain_errors(self._store, query)
+
+
+def _reads_regressions(scope: Scope) -> bool:
+    return "regressions" in (scope.relations or ())
 
 
 def _selected(

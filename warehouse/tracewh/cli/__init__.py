@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from tracewh.cli import analyse, compare, ingest, predict, process, query, upkeep
+from tracewh.cli import analyse, compare, ingest, predict, process, query, team, upkeep
 from tracewh.cli.common import say
 from tracewh.errors import TracewhError, UsageError
 
@@ -20,7 +20,8 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     *(ingest.ingest, query.runs),
     *(analyse.summary, predict.whatif, analyse.report, analyse.export),
     *(query.sql, query.shell, query.views, query.show),
-    *(compare.diff, compare.versions, compare.trend, compare.check, compare.site),
+    *(compare.diff, compare.versions, compare.trend, compare.check),
+    *(team.jobs, team.regressions, team.accept, compare.site),
     *(upkeep.label, upkeep.rm, upkeep.prune, upkeep.copy, upkeep.refresh, upkeep.verify),
 )
 for command in COMMANDS:

@@ -23,7 +23,8 @@ from tracewh.cli.ingest import refusal_lines
 from tracewh.errors import UsageError
 
 PageOption = Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Also write an HTML page.")]
-ByOption = Annotated[list[str] | None, typer.Option(metavar="KEY", help="A series per value of this label.")]
+ByOption = Annotated[list[str] | None, typer.Option(metavar="KEY", help="Also split series by this label.")]
+MetricOption = Annotated[str | None, typer.Option(help="One of run_metrics.  [default: each run's main metric]")]
 ThresholdOption = Annotated[float, typer.Option(metavar="PCT", min=0, help="The least change that counts.")]
 
 
@@ -105,7 +106,7 @@ def versions(
 
 def trend(
     warehouse: WarehouseOption = None,
-    metric: Annotated[str | None, typer.Option(help="One of run_metrics.  [default: each run's main metric]")] = None,
+    metric: MetricOption = None,
     where: WhereOption = None,
     by: ByOption = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="Only runs from a date on, or such as 30d.")] = None,
@@ -152,12 +153,13 @@ def check(
     Example:
       tracewh check pr-1234 --where branch=main --metric peak_memory_bytes:5 --strict
     """
-    from tracewh.report.changes import cause_rows, check_blocks
+    from tracewh.report.changes import cause_rows, change_point_text, check_blocks
 
     result = tracewh.open(warehouse).check(
         run, baseline=baseline, where=filters(where), threshold=threshold, metrics=metric or (), strict=strict
     )
-    print_result(format, check_blocks(result), result.to_dict(), cause_rows([result], "verdict"), result.warnings)
+    warnings = [*result.warnings, *(f"still open: {change_point_text(one)}" for one in result.open_regressions)]
+    print_result(format, check_blocks(result), result.to_dict(), cause_rows([result], "verdict"), warnings)
     raise typer.Exit(result.exit_code)
 
 

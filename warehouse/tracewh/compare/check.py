@@ -31,7 +31,7 @@ def judge(one: Comparison, noise_pct: float | None, chance_pct: float) -> Compar
     one.reason = {
         "regression": f"it {verb} {limit}",
         "pass": f"it is within {limit}",
-        "cannot_tell": f"too much noise: a regression could hide under {limit}; --where can keep unlike jobs apart",
+        "cannot_tell": f"too much noise: a regression could hide under {limit}; job=NAME labels keep unlike runs apart",
     }[one.verdict]
     return one
 

@@ -9,10 +9,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tracewh.catalog.querying import materialise, records
-from tracewh.compare import batches, budgets, causes, check, gate, profiles
+from tracewh.compare import batches, budgets, causes, check, gate, jobs, profiles
 from tracewh.compare.profiles import Phase, Profile, profiles_of
-from tracewh.compare.results import Cause, Check, Comparison, Point
-from tracewh.compare.series import in_order, order_of, read_series, time_warnings
+from tracewh.compare.regressions import regressions_in
+from tracewh.compare.results import Cause, Check, Comparison, Point, Regression, Series
+from tracewh.compare.series import JOB, in_order, no_match, order_of, read_series, time_warnings
+from tracewh.compare.trend import trend_without_causes
 from tracewh.compare.upgrades import Methods
 from tracewh.sessions.reading import check_runs
 from tracewh.store.connection import Connection, Narrow
@@ -39,7 +41,10 @@ def against_history(
         result.reason = "the run has no time or measurement to compare"
         return result
     result.metric, result.unit, result.after = own[0]["metric"], own[0]["unit"], own[0]["value"]
-    points, shortage = _comparable(connection, own[0], where)
+    of_job, shortage = _of_job(connection, result, own[0], where)
+    points, obstacle = _comparable(connection, own[0], of_job)
+    shortage = obstacle or shortage
+    result.open_regressions = _open_regressions(connection, own[0], of_job, threshold_pct)
     narrow([*(point.run for point in points), run])
     materialise(connection, "_run_values")
     found = profiles_of(connection, [*(point.run for point in points), run])
@@ -53,32 +58,52 @@ def against_history(
     return result
 
 
-def _comparable(connection: Connection, own: Mapping[str, Any], where: Mapping[str, str]) -> tuple[list[Point], str]:
-    """The earlier runs of the series since the last upgrade, and what to say if they are too few."""
-    end, every = order_of(own["time"], own["run"]), read_series(connection, None, where)
-    alike = (
-        s for s in every if all(getattr(s.key, name) == own[name] for name in ("metric", "hardware", "ranks", "basis"))
+def _of_job(
+    connection: Connection, result: Check, own: Mapping[str, Any], where: Mapping[str, str]
+) -> tuple[list[Series], str]:
+    """The series of the run's job on its hardware, and what to say if they are too short. It sets `result.job`."""
+    every = read_series(connection, None, where, with_others=True)
+    alike = [s for s in every if all(getattr(s.key, name) == own[name] for name in ("hardware", "ranks", "basis"))]
+    result.job = where.get(JOB) or jobs.job_of(connection, result.run)
+    earlier = Counter(s.key.job for s in alike if s.is_asked_for for _ in _before(own, s.points))
+    is_short = earlier[result.job] < gate.MIN_HISTORY and JOB not in where
+    if is_short and (twin := jobs.labelled_twin(connection, result.run)) and earlier[twin] > earlier[result.job]:
+        result.job = twin
+        result.warnings.append(f"it has no label `job`, and was taken for a run of {twin}, whose work it does")
+    if where and not every:
+        return [], no_match(connection, where)
+    shortage = (
+        f"too little history: {earlier[result.job]} of the {gate.MIN_HISTORY} earlier runs needed "
+        "of the same job, hardware, ranks and basis; or name one with --baseline"
     )
-    points = in_order([point for series in alike for point in series.points])
-    history = points[: bisect.bisect_left(points, end, key=lambda point: order_of(point.time, point.run))][-MOST_RUNS:]
+    if others := earlier.total() - earlier[result.job]:
+        shortage += f". {others:,} earlier runs are of other jobs, which `tracewh jobs` lists; {jobs.HOW_TO_JOIN}"
+    return [series for series in alike if series.key.job == result.job], shortage
+
+
+def _before(own: Mapping[str, Any], points: list[Point]) -> list[Point]:
+    end = order_of(own["time"], own["run"])
+    return points[: bisect.bisect_left(points, end, key=lambda point: order_of(point.time, point.run))]
+
+
+def _comparable(connection: Connection, own: Mapping[str, Any], of_job: list[Series]) -> tuple[list[Point], str]:
+    """The earlier runs of the series since the last upgrade, and why it starts there."""
+    alike = (series for series in of_job if series.is_asked_for and series.key.metric == own["metric"])
+    history = _before(own, in_order([point for series in alike for point in series.points]))[-MOST_RUNS:]
     judged = Point(run=own["run"], time=own["time"], value=own["value"], labels={}, time_source="")
     if breaks := Methods(connection).breaks([*history, judged]):
         return history[max(breaks) :], breaks[max(breaks)]
-    if where and not every:
-        return [], _no_match(connection, where)
-    return history, (
-        f"too little history: {len(history)} of the {gate.MIN_HISTORY} earlier runs needed "
-        "on the same hardware, ranks and basis; or name one with --baseline"
-    )
+    unlike = any(series.is_asked_for and series.key.metric != own["metric"] for series in of_job)
+    return history, f"too few earlier runs of its job are measured by {own['metric']}" if unlike else ""
 
 
-def _no_match(connection: Connection, where: Mapping[str, str]) -> str:
-    query = "SELECT value FROM labels WHERE key = $1 GROUP BY value ORDER BY count(*) DESC, value"
-    for key, wanted in where.items():
-        values = [value for (value,) in connection.execute(query, [key]).fetchall()]
-        if wanted not in values:
-            return f"no run has {key}={wanted}; the values of {key} are {', '.join(values[:8])}"
-    return "no run has all the labels of --where"
+def _open_regressions(
+    connection: Connection, own: Mapping[str, Any], of_job: list[Series], threshold_pct: float
+) -> list[Regression]:
+    """Those that began at this run or before it, and are open today."""
+    found = regressions_in(trend_without_causes(connection, of_job, threshold_pct))
+    end = order_of(own["time"], own["run"])
+    return [one for one in found if one.state == "open" and order_of(one.time, one.run) <= end]
 
 
 def _unlike(earlier: Profile, judged: Profile) -> Iterator[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from tracewh.compare import batches, budgets, causes, check, launches, profiles
+from tracewh.compare import batches, budgets, causes, check, jobs, launches, profiles
 from tracewh.compare.diff import diff_of, prepared
 from tracewh.compare.profiles import Profile
 from tracewh.compare.results import Check, Comparison, Diff, PhaseChange
@@ -28,12 +28,14 @@ def against_run(
     obstacle = Methods(connection).obstacle(baseline, run) or check.staleness(connection, [baseline, run])
     if not obstacle and (any(profiles.mismatches(before, after)) or not found.metrics or not after.main_metric):
         obstacle = "the two runs are not comparable"
-    if obstacle := obstacle or next(profiles.unlike_work(before, after), None):
+    other_job = jobs.difference(connection, baseline, run)
+    obstacle = obstacle or next(profiles.unlike_work(before, after), None)
+    if obstacle := obstacle or (other_job.text if other_job and other_job.is_other_work else None):
         result.reason, result.warnings = obstacle, [warning for warning in found.warnings if warning != obstacle]
         return result
     times = list(_times(found, before, after, wanted.get(after.main_metric or "", threshold_pct), wanted))
     others = [_budgeted(before, after, *one) for one in wanted.items() if all(c.metric != one[0] for c in times)]
-    doubts = list(profiles.uncompared_work(before, after))
+    doubts = [*profiles.uncompared_work(before, after), *([other_job.text] if other_job else [])]
     if found.metric == launches.METRIC:
         doubts += launches.doubts_of(found)
     result.warnings = [warning for warning in found.warnings if warning not in doubts]

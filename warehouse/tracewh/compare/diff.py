@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from tracewh.catalog.querying import materialise, records
-from tracewh.compare import batches, causes, launches, profiles
+from tracewh.compare import batches, causes, jobs, launches, profiles
 from tracewh.compare.memory import memory_changes
 from tracewh.compare.phases import phase_changes
 from tracewh.compare.profiles import Profile, profiles_of
@@ -33,7 +33,8 @@ def prepared(connection: Connection, before_run: str, after_run: str) -> tuple[P
 
 def diff_of(connection: Connection, before: Profile, after: Profile, pairs: Mapping[str, str] | None = None) -> Diff:
     result = Diff(metric=None, before_run=before.run, after_run=after.run)
-    result.warnings = list(profiles.mismatches(before, after))
+    other_job = jobs.difference(connection, before.run, after.run)
+    result.warnings = [*([other_job.text] if other_job else []), *profiles.mismatches(before, after)]
     launches.fill_in(connection, result, pairs or {})
     if (before.main_metric, before.basis) != (after.main_metric, after.basis):
         _compare_per_call(connection, result)

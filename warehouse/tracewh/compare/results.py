@@ -230,6 +230,10 @@ class Check(Change, kw_only=True):
     """The change above which the run fails."""
     baseline_runs: list[str] = []
     comparisons: list[Comparison] = []
+    job: str | None = None
+    """The job whose history it was judged against."""
+    open_regressions: list[Regression] = []
+    """Of that history. They leave the verdict as it is."""
     is_strict: bool = False
 
     @property
@@ -242,6 +246,8 @@ class SeriesKey(msgspec.Struct, kw_only=True, frozen=True):
 
     metric: str
     unit: str | None
+    job: str | None = None
+    """None for runs that have no label `job`, and recorded no work to tell one by."""
     hardware: str | None
     ranks: int
     basis: str | None
@@ -275,6 +281,25 @@ class ChangePoint(Change, kw_only=True):
     """And the latest. Both are None if the date is certain."""
 
 
+class Regression(ChangePoint, kw_only=True):
+    """A lasting change for the worse."""
+
+    job: str | None
+    state: Literal["open", "accepted", "mended"]
+    mended_run: str | None = None
+    """The first run of the change that took it back."""
+    last_run: str
+    """The latest run of its series."""
+
+
+class Regressions(list[Regression]):
+    """The open ones first, newest and largest first. `recent` holds the rises that are too recent to call."""
+
+    def __init__(self, found: list[Regression], recent: list[Regression], trend: Trend) -> None:
+        super().__init__(found)
+        self.recent, self.trend = recent, trend
+
+
 class Series(Result, kw_only=True):
     key: SeriesKey
     points: list[Point]
@@ -296,9 +321,9 @@ class Series(Result, kw_only=True):
 class Trend(list[ChangePoint]):
     """The change points, oldest first. `series` holds the histories that they are in."""
 
-    def __init__(self, series: list[Series]) -> None:
+    def __init__(self, series: list[Series], threshold_pct: float = 2.0) -> None:
         super().__init__(sorted((c for one in series for c in one.changes), key=lambda c: (c.time, c.run)))
-        self.series = series
+        self.series, self.threshold_pct = series, threshold_pct
         self.where: dict[str, str] = {}
         self.since: datetime | None = None
 

@@ -1,4 +1,4 @@
-"""Read the histories of a metric. A series never mixes hardware, rank counts, bases or metrics."""
+"""Read the histories of a metric. A series never mixes jobs, hardware, rank counts, bases or metrics."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from tracewh.catalog.querying import materialise
 from tracewh.catalog.storage_sql import has_labels, literal, text_list
 from tracewh.compare.budgets import known_name
 from tracewh.compare.results import Point, Series, SeriesKey
@@ -16,6 +17,7 @@ from tracewh.errors import UsageError
 from tracewh.names import nearest
 from tracewh.store.connection import Connection
 
+JOB = "job"
 OTHER_WALL_TIMES = """(metric LIKE 'phase.%.wall_ns' OR metric = 'mean_step_wall_ns'
     OR (metric = 'wall_ns' AND main_metric = 'gpu_busy_ns'))"""
 
@@ -30,27 +32,51 @@ def read_series(
     with_others: bool = False,
 ) -> list[Series]:
     """Longest first. Without a metric, each run counts with its main one, and `with_others` with its wall times."""
+    materialise(connection, "_run_figures", "run_profiles")
     if metric:
         metric = known_name(
             metric, [m for (m,) in connection.execute("SELECT DISTINCT metric FROM _run_values").fetchall()]
         )
-    _check_label_names(connection, [*where, *by])
+    _check_label_names(connection, [key for key in (*where, *by) if key != JOB])
+    wanted = selected(connection, where)
     others = OTHER_WALL_TIMES if with_others and not metric else "false"
     # As JSON, a long history becomes objects several times as fast as row by row.
     rows = connection.execute(
         f"""SELECT to_json(list({{run: run, time: time, value: value, labels: labels, time_source: time_source}})),
-          metric, unit, hardware, ranks, basis,
+          metric, unit, job, hardware, ranks, basis,
           if(phase IN ('prefill', 'mixed') AND metric NOT LIKE 'measured.%', phase, NULL), NOT ({others})
-          {"".join(f", labels[{literal(key)}]" for key in by)}
+          {"".join(", job" if key == JOB else f", labels[{literal(key)}]" for key in by)}
         FROM run_metrics JOIN (SELECT run, time_source, phase, main_metric FROM run_profiles) USING (run)
+        JOIN run_jobs USING (run)
         WHERE {_may_be_wanted(connection, metric)}
           AND (coalesce(metric = $1::VARCHAR, is_main) OR {others}) AND isfinite(value)
-          AND {has_labels(where)} AND coalesce(time >= $2::TIMESTAMP, true)
+          AND {wanted} AND coalesce(time >= $2::TIMESTAMP, true)
         GROUP BY ALL""",
         [metric, since],
     ).fetchall()
     found = [_series(key, by, msgspec.json.decode(points, type=list[Point])) for points, *key in rows]
     return longest_first(found)
+
+
+def selected(connection: Connection, where: Mapping[str, str]) -> str:
+    """A condition on `run` and `labels`. The key `job` also matches a job that was inferred."""
+    materialise(connection, "_run_lineage", "run_jobs")
+    labels = has_labels({key: value for key, value in where.items() if key != JOB})
+    return (
+        f"{labels} AND run IN (SELECT run FROM run_jobs WHERE job = {literal(where[JOB])})" if JOB in where else labels
+    )
+
+
+def no_match(connection: Connection, where: Mapping[str, str]) -> str:
+    """Why `where` selects no run."""
+    query = """SELECT value
+        FROM (SELECT key, value FROM labels WHERE key <> 'job' UNION ALL SELECT 'job', job FROM run_jobs)
+        WHERE key = $1 AND value IS NOT NULL GROUP BY value ORDER BY count(*) DESC, value"""
+    for key, wanted in where.items():
+        values = [value for (value,) in connection.execute(query, [key]).fetchall()]
+        if wanted not in values:
+            return f"no run has {key}={wanted}; the values of {key} are {', '.join(values[:8])}"
+    return "no run has all the labels of --where"
 
 
 def longest_first(found: list[Series]) -> list[Series]:
@@ -65,9 +91,16 @@ def _may_be_wanted(connection: Connection, metric: str | None) -> str:
 
 
 def _series(cells: Sequence[Any], by: Sequence[str], points: list[Point]) -> Series:
-    metric, unit, hardware, ranks, basis, phase, is_asked_for, *split = cells
+    metric, unit, job, hardware, ranks, basis, phase, is_asked_for, *split = cells
     key = SeriesKey(
-        metric=metric, unit=unit, hardware=hardware, ranks=ranks, basis=basis, by=tuple(zip(by, split)), phase=phase
+        metric=metric,
+        unit=unit,
+        job=job,
+        hardware=hardware,
+        ranks=ranks,
+        basis=basis,
+        by=tuple(zip(by, split)),
+        phase=phase,
     )
     return Series(key=key, points=in_order(points), is_asked_for=is_asked_for)
 

@@ -26,20 +26,30 @@ class Sides(NamedTuple):
 
 
 def trend(connection: Connection, narrow: Narrow, histories: list[Series], min_effect_pct: float) -> Trend:
-    """A series that is not of its runs' main metric stays only if it shows what that one does not."""
-    methods, server = Methods(connection), ServerHistory(connection)
-    histories = longest_first([part for whole in histories for part in server.at_equal_batches(whole, min_effect_pct)])
-    found = [(series, _fill_in(series, methods, server, min_effect_pct)) for series in histories]
-    mains = [side for series, sides in found if series.is_asked_for for side in sides]
-    kept = [
-        (s, sides) for s, sides in found if s.is_asked_for or any(_is_news(x, mains, min_effect_pct) for x in sides)
-    ]
+    kept = _with_changes(connection, histories, min_effect_pct)
     every = [side for _, sides in kept for side in sides]
     narrow(runs := sorted({run for side in every for run in (*side.before, *side.after)}))
     if every:
         causes.prepare(connection, runs)
         _explain(connection, every, min_effect_pct)
-    return Trend([series for series, _ in kept])
+    return Trend([series for series, _ in kept], min_effect_pct)
+
+
+def trend_without_causes(connection: Connection, histories: list[Series], min_effect_pct: float) -> Trend:
+    return Trend([series for series, _ in _with_changes(connection, histories, min_effect_pct)], min_effect_pct)
+
+
+def _with_changes(
+    connection: Connection, histories: list[Series], min_effect_pct: float
+) -> list[tuple[Series, list[Sides]]]:
+    """A series that is not of its runs' main metric stays only if it shows what that one does not."""
+    methods, server = Methods(connection), ServerHistory(connection)
+    histories = longest_first([part for whole in histories for part in server.at_equal_batches(whole, min_effect_pct)])
+    found = [(series, _fill_in(series, methods, server, min_effect_pct)) for series in histories]
+    mains = [side for series, sides in found if series.is_asked_for for side in sides]
+    return [
+        (s, sides) for s, sides in found if s.is_asked_for or any(_is_news(x, mains, min_effect_pct) for x in sides)
+    ]
 
 
 def _fill_in(series: Series, methods: Methods, server: ServerHistory, min_effect_pct: float) -> list[Sides]:

@@ -34,6 +34,7 @@ CAUSES_SHOWN = 8
 KERNELS_WITH_COUNTERS = 3
 COUNTERS_SHOWN = 30
 BY_BATCH = "_batch_parts"
+TOO_NOISY_PCT = 10
 SHORTEST_SERIES = 2 * MIN_RUNS
 VERDICTS = {"pass": "PASS", "regression": "REGRESSION", "cannot_tell": "CANNOT TELL"}
 
@@ -213,6 +214,10 @@ def check_blocks(check: Check) -> Iterator[Block]:
         yield Table(("metric", "before", "after", "change", "limit", "verdict"), rows)
     if check.causes and check.verdict != "pass":
         yield _cause_table(check.causes, 5)
+    if check.open_regressions:
+        yield Heading("Open regressions of this job", "regressions")
+        yield from (Text(f"{change_point_text(one)}.") for one in check.open_regressions)
+        yield Text("They leave this verdict as it is. If one was meant, `tracewh accept RUN` closes it.")
 
 
 def trend_blocks(trend: Trend, width: int) -> Iterator[Block]:
@@ -233,12 +238,24 @@ def worth_showing(trend: Trend) -> tuple[list[Series], str]:
     return shown, "" if shown else "No run matches."
 
 
+def unjudged_text(trend: Trend) -> str:
+    """A sentence on the runs in which a regression could not have been found."""
+    asked_for = [series for series in trend.series if series.is_asked_for]
+    short = sum(len(series.points) for series in asked_for if len(series.points) < SHORTEST_SERIES)
+    noisy = [series_title(series.key) for series in asked_for if is_too_noisy(series)]
+    sentences = [f"Not judged: {count_of(short, 'run')} in series of fewer than {SHORTEST_SERIES}."] if short else []
+    return " ".join([*sentences, *(f"Too noisy to tell: {title}." for title in noisy)])
+
+
+def is_too_noisy(series: Series) -> bool:
+    return len(series.points) >= SHORTEST_SERIES and (series.noise_pct or 0) > TOO_NOISY_PCT
+
+
 def series_title(key: SeriesKey) -> str:
     ranks = count_of(key.ranks, "rank") * (key.ranks > 1)
     basis = key.basis if key.basis != "timeline" else ""
-    return " · ".join(
-        filter(None, (key.metric, key.phase, key.batches, key.hardware, ranks, basis, label_text(dict(key.by))))
-    )
+    split = label_text({name: value for name, value in key.by if name != "job"})
+    return " · ".join(filter(None, (key.job, key.metric, key.phase, key.batches, key.hardware, ranks, basis, split)))
 
 
 def series_text(series: Series) -> str:
@@ -248,6 +265,8 @@ def series_text(series: Series) -> str:
         text += f", {count_of(len(series.spikes), 'spike')} (last: {series.spikes[-1]})"
     if len(series.points) < SHORTEST_SERIES:
         return f"{text}: finding a change takes {SHORTEST_SERIES} runs"
+    if not series.changes and not series.recent and is_too_noisy(series):
+        return f"{text}: too noisy to tell. If these runs are of several jobs, label them job=NAME"
     text += f": {count_of(len(series.changes), 'lasting change') if series.changes else 'no lasting change'}"
     return f"{text}, and a move that is too recent to call" if series.recent else text
 
@@ -314,11 +333,15 @@ def _series_blocks(series: Series, width: int) -> Iterator[Block]:
     yield Text(series_text(series))
     yield from (Text(f"warning: {warning}") for warning in series.warnings)
     for change in filter(None, (*series.changes, series.recent)):
-        yield Heading(recent_text(series) if change is series.recent else change_point_text(change))
-        yield from (Text(f"warning: {warning}") for warning in change.warnings if "--time" not in warning)
-        yield from map(Text, remarks(change))
-        if change.causes:
-            yield _cause_table(change.causes, 4)
+        yield from change_blocks(change, recent_text(series) if change is series.recent else change_point_text(change))
+
+
+def change_blocks(change: ChangePoint, heading: str) -> Iterator[Block]:
+    yield Heading(heading)
+    yield from (Text(f"warning: {warning}") for warning in change.warnings if "--time" not in warning)
+    yield from map(Text, remarks(change))
+    if change.causes:
+        yield _cause_table(change.causes, 4)
 
 
 def _cause_table(causes: Sequence[Cause], most: int) -> Table:

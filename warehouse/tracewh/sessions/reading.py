@@ -143,6 +143,12 @@ def frugally(store: Store, catalog: Catalog, scope: Scope, work: Callable[[db.Co
         return work(connection)
 
 
+def is_complete(store: Store, catalog: Catalog, scope: Scope) -> bool:
+    """Whether all summaries of the scope are stored."""
+    with ExitStack() as stack:
+        return not _held(stack, store, catalog, scope)[2]
+
+
 def make_complete(store: Store, catalog: Catalog, scope: Scope) -> bool:
     """Store the summaries that the scope lacks, if that can be done. Returns whether it has them all."""
     with ExitStack() as stack:

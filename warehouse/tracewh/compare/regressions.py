@@ -1,0 +1,84 @@
+"""Which lasting changes were for the worse, and what has become of each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec.structs import asdict
+
+from tracewh.compare import budgets
+from tracewh.compare.results import ChangePoint, Regression, Series, Trend
+
+LABEL, ACCEPTED = "regression", "accepted"
+"""The label with which `accept` marks a run. As a label, it survives pruning and travels with a copy."""
+STATES = ("open", "accepted", "mended")
+COLUMNS = ("job", "run", "metric", "change_pct", "state", "time", "before", "after", "unit", "mended_run", "last_run")
+"""Those of a regression in a table."""
+
+
+def regressions_in(trend: Trend) -> list[Regression]:
+    """The open ones first, and of those the newest, and then the largest."""
+    return _in_order([one for series in trend.series for one in _of_series(series, trend.threshold_pct)])
+
+
+def recent_rises(trend: Trend) -> list[Regression]:
+    """The moves for the worse that are too recent to call."""
+    moves = ((series, series.recent) for series in trend.series if series.recent)
+    return _in_order([_regression(series, move) for series, move in moves if _loss(move) > 0])
+
+
+def starts_near(series: Series, change: ChangePoint) -> list[str]:
+    """The runs at which the change may have begun. A few more nights can move its date by one."""
+    runs = [point.run for point in series.points]
+    first, last = (runs.index(run or change.run) for run in (change.earliest_run, change.latest_run))
+    return runs[max(min(first, runs.index(change.run) - 1), 0) : max(last, runs.index(change.run) + 1) + 1]
+
+
+def _of_series(series: Series, threshold_pct: float) -> Iterator[Regression]:
+    """Follow the changes in order, with how much of each regression's loss is left."""
+    pending: list[tuple[Regression, float]] = []
+    for change in series.changes:
+        if (loss := _loss(change)) > 0:
+            pending = [*((one, left + loss) for one, left in pending), (_regression(series, change), loss)]
+            continue
+        # A gain of just one regression's size undoes that one, whatever else has happened since.
+        alike = [one for one, _ in pending if abs(_loss(one) + loss) <= _slack(one, series, threshold_pct)]
+        if alike:
+            place = [one for one, _ in pending].index(alike[-1])
+            mended = [pending.pop(place)[0]]
+            pending[:place] = [(one, left + loss) for one, left in pending[:place]]
+        else:
+            mended = [one for one, left in pending if left + loss <= _slack(one, series, threshold_pct)]
+            pending = [(one, left + loss) for one, left in pending if one not in mended]
+        for one in mended:
+            one.state, one.mended_run = "mended", change.run
+        yield from mended
+    yield from (one for one, _ in pending)
+
+
+def _loss(change: ChangePoint) -> float:
+    """In the metric's unit, and positive if it is for the worse."""
+    moved = (change.after or 0) - (change.before or 0)
+    return -moved if budgets.is_more_better(change.series.metric, change.unit) else moved
+
+
+def _slack(one: Regression, series: Series, threshold_pct: float) -> float:
+    """What may be left of a mended regression: less than would count as a change, and at most half of it."""
+    return min(abs(one.before or 0) * max(threshold_pct, series.noise_pct or 0) / 100, _loss(one) / 2)
+
+
+def _regression(series: Series, change: ChangePoint) -> Regression:
+    near = starts_near(series, change)
+    is_accepted = any(point.labels.get(LABEL) == ACCEPTED for point in series.points if point.run in near)
+    state: Literal["accepted", "open"] = "accepted" if is_accepted else "open"
+    return Regression(**asdict(change), job=series.key.job, state=state, last_run=series.points[-1].run)
+
+
+def _in_order(found: Sequence[Regression]) -> list[Regression]:
+    """Those of one day count as equally new."""
+    return sorted(found, key=lambda one: (STATES.index(one.state), -one.time.toordinal(), -_size(one), one.run))
+
+
+def _size(one: Regression) -> float:
+    return budgets.worse_pct(one.series.metric, one.unit, one.before or 0, one.after or 0)
