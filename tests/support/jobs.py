@@ -47,3 +47,15 @@ def write_trace(path, *events, **keys):
 
 def write_kernels(path, *durations, name="k"):
     return write_trace(path, *(kernel(name, 1000 * (i + 1), duration) for i, duration in enumerate(durations)))
+
+
+def write_steps(path, kernels, number, blocks=8):
+    """Three steps, in each of which these kernels follow one another for their microseconds, on that night."""
+    events, now = [], 1000
+    for step in range(3):
+        events.append(span("user_annotation", f"ProfilerStep#{step}", now, sum(kernels.values())))
+        for name, duration in kernels.items():
+            correlation, sizes = len(events), {"grid": [blocks, 1, 1], "block": [128, 1, 1]}
+            events += [launch(now, correlation), kernel(name, now, duration, correlation, **sizes)]
+            now += duration
+    return write_trace(path, *events, baseTimeNanoseconds=int(night(number).timestamp()) * 10**9)
