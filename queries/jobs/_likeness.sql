@@ -34,6 +34,7 @@ measured AS (
     -- An upgraded library may choose other grids for the same shapes, so shapes come first.
     any_value(alike / names) FILTER (aspect = 'shape' AND names >= least(3, greatest(a.operators, b.operators))) AS of_shapes,
     coalesce(of_shapes, any_value(alike / names) FILTER (aspect = 'grid' AND names >= 3), 1) AS of_sizes,
+    coalesce(any_value(names >= least(a.kernels, b.kernels) / 2) FILTER (aspect = 'signature'), false) AS is_version,
     any_value(least(a.operators, b.operators)) AS fewer_operators,
     any_value(least(a.kernels, b.kernels)) AS fewer_kernels,
     any_value(greatest(a.kernels, b.kernels)) AS more_kernels,
@@ -46,7 +47,7 @@ judged AS (
     -- A few operators without shapes say little: many programs have only a range around their step.
     of_kernels >= 0.6
       OR of_operators >= 0.7 AND (fewer_operators >= 10 OR of_shapes IS NOT NULL OR more_kernels = 0) AS is_close,
-    of_kernels >= 0.25 OR CASE
+    of_kernels >= 0.25 OR is_version OR CASE
       WHEN fewer_operators >= 3 THEN of_operators >= 0.5
       ELSE of_classes >= 0.8 AND fewer_kernels >= more_kernels / 2 AND coalesce(of_time, 0) >= 0.5
     END AS is_related
@@ -62,6 +63,7 @@ SELECT
     ELSE 'related'
   END AS relation, -- same, related, other sizes or other work. Variants that share nothing have no row.
   of_kernels + of_operators + of_classes + of_sizes + coalesce(of_time, 0) / 2 AS score, -- The higher, the more alike.
+  is_version, -- Whether they are replayed kernels with the same signatures.
   of_kernels, -- The likeness of their kernels.
   of_operators, -- Of their operators.
   of_classes, -- Of their classes of kernels.

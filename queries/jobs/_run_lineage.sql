@@ -8,7 +8,12 @@ WITH RECURSIVE likeness AS MATERIALIZED (
   FROM _likeness WHERE relation IN ('same', 'related')
 ),
 placed AS MATERIALIZED (
-  SELECT run, time, number FROM runs JOIN (SELECT run, variant FROM _run_work) USING (run) JOIN _variants USING (variant)
+  -- Versions of a kernel that were copied together have one time, and follow one another by name.
+  SELECT run, number,
+    time + to_microseconds(if(is_replay, row_number() OVER (PARTITION BY time ORDER BY _natural_order(run)), 0)) AS time
+  FROM runs
+  JOIN (SELECT run, variant, is_replay FROM _run_work) USING (run)
+  JOIN _variants USING (variant)
 ),
 parents AS MATERIALIZED (
   SELECT later AS number, first(earlier ORDER BY score DESC, earlier) AS parent
@@ -25,14 +30,14 @@ spans AS MATERIALIZED (
   GROUP BY family
 ),
 related AS (
-  SELECT later AS family, f.family AS predecessor, max(score) AS score
+  SELECT later AS family, f.family AS predecessor, max(score) AS score, if(bool_or(is_version), 1, 3) AS least_runs
   FROM likeness JOIN families f ON f.number = earlier SEMI JOIN spans s ON s.family = later
   GROUP BY later, f.family
 ),
 claims AS MATERIALIZED (
   SELECT r.*, own.first_time, own.last_time
   FROM related r JOIN spans own USING (family) JOIN spans old ON old.family = predecessor
-  WHERE len(list_filter(old.times, lambda t: t < own.first_time)) >= 3
+  WHERE len(list_filter(old.times, lambda t: t < own.first_time)) >= least_runs
     AND len(list_filter(old.times, lambda t: t BETWEEN own.first_time AND own.last_time)) = 0
   QUALIFY row_number() OVER (PARTITION BY r.family ORDER BY score DESC, predecessor) = 1
 ),

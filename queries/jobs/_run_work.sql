@@ -1,6 +1,7 @@
 -- What does each run do, whatever time it takes?
 -- Its items are its operators, kernels and classes of kernels with their calls in a step, and their sizes. Without
 -- steps, calls say only how long the capture was, and are NULL. A server's sizes are up to its requests.
+-- A replayed kernel also has its signature, which usually outlasts its name while it is tuned.
 -- grain: run
 -- storage: summary
 -- pending: NULL AS variant
@@ -10,6 +11,10 @@ WITH named AS (
     if(steps > 0, calls, NULL) AS calls
   FROM run_costs
   JOIN _run_figures USING (run)
+  UNION ALL
+  SELECT run, 'signature', nullif(regexp_extract(name, '\(([^()]+)\)$', 1), ''), NULL
+  FROM run_costs
+  SEMI JOIN (FROM _run_figures WHERE basis = 'replay') USING (run)
   UNION ALL
   SELECT run, 'kernel', metric, NULL
   FROM measurements
@@ -35,6 +40,7 @@ listed AS (
 SELECT
   run,
   _digest(items::VARCHAR) AS variant, -- A digest of its items, which most nights of a job share. NULL if it recorded no work.
+  coalesce(basis = 'replay', false) AS is_replay, -- Whether its kernels were replayed for their counters.
   items, -- Each has an aspect, a digest of its name, and a value: its calls, or a digest of its sizes.
   coalesce(wall_ns, kernel_call_ns, kernel_total_ns)::DOUBLE AS time_ns -- Roughly, how long its work takes.
 FROM _run_figures

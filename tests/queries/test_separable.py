@@ -20,7 +20,7 @@ WITHOUT_RUN = {
     "_compared_counters",
     "listed",
 }
-ACROSS_RUNS = {"run_baselines", "device_peaks", "device_models"}
+ACROSS_RUNS = {view.name for view in VIEWS if view.spans == "all runs"} | {"device_models"}
 
 
 def names_run(*nodes):
