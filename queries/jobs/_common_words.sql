@@ -4,6 +4,6 @@ CREATE MACRO _common_words(one, other) AS trim(array_to_string(
     WHEN regexp_full_match(word, '[-_/.: ]*\d[\dTZ]*') THEN ''
     WHEN word = regexp_extract_all(other, '[-_/.: ]*[^-_/.: ]+')[place] THEN word
     WHEN rtrim(word, '0123456789') = rtrim(regexp_extract_all(other, '[-_/.: ]*[^-_/.: ]+')[place], '0123456789')
-      THEN rtrim(word, '0123456789')
+      THEN regexp_extract(word, '^(.*\pL{2})\d*$', 1)
     ELSE ''
   END), ''), '-_/.: ')

@@ -1,4 +1,4 @@
--- How alike is each variant of work to each earlier one?
+-- How alike is each variant of work to earlier ones?
 -- A likeness runs from 0 to 1. It is the share of all their names that both have, where a name counts less the more
 -- its calls differ. The limits were set on public traces; docs/comparing.md gives the rules in words.
 -- grain: earlier, later
@@ -15,16 +15,30 @@ counts AS (
   FROM items JOIN variants USING (number)
   GROUP BY number
 ),
+neighbours AS (
+  SELECT lag(number) OVER (PARTITION BY aspect, name, value ORDER BY number) AS earlier, number AS later FROM items
+),
+candidates AS (
+  -- All pairs would be too many. A variant is compared with the 16 before it, and with the 16 that were most often
+  -- the last to have one of its items.
+  SELECT unnest(range(greatest(number - 16, 1), number)) AS earlier, number AS later FROM variants
+  UNION
+  SELECT earlier, later
+  FROM (SELECT earlier, later, count(*) AS items FROM neighbours WHERE earlier IS NOT NULL GROUP BY earlier, later)
+  QUALIFY row_number() OVER (PARTITION BY later ORDER BY items DESC, earlier) <= 16
+),
+asked AS MATERIALIZED (
+  SELECT earlier, later, aspect, name, value FROM candidates JOIN items ON number = later
+),
 shared AS (
-  SELECT a.number AS earlier, b.number AS later, aspect, count(*) AS names,
+  SELECT earlier, later, a.aspect, count(*) AS names,
     sum(CASE
       WHEN a.value IS NULL OR b.value IS NULL OR a.value = b.value THEN 1
-      WHEN aspect IN ('shape', 'grid') THEN 0
+      WHEN a.aspect IN ('shape', 'grid') THEN 0
       ELSE least(a.value, b.value) / greatest(a.value, b.value)
     END) AS alike
-  FROM items a JOIN items b USING (aspect, name)
-  WHERE a.number < b.number
-  GROUP BY a.number, b.number, aspect
+  FROM asked b JOIN items a ON a.number = earlier AND a.aspect = b.aspect AND a.name = b.name
+  GROUP BY earlier, later, a.aspect
 ),
 measured AS (
   SELECT earlier, later,

@@ -10,7 +10,7 @@ WITH RECURSIVE likeness AS MATERIALIZED (
 placed AS MATERIALIZED (
   -- Versions of a kernel that were copied together have one time, and follow one another by name.
   SELECT run, number,
-    time + to_microseconds(if(is_replay, row_number() OVER (PARTITION BY time ORDER BY _natural_order(run)), 0)) AS time
+    time + to_microseconds(if(is_replay, number, 0)) AS time
   FROM runs
   JOIN (SELECT run, variant, is_replay FROM _run_work) USING (run)
   JOIN _variants USING (variant)

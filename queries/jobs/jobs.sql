@@ -8,9 +8,9 @@
 SELECT
   job,
   count(*) AS runs, -- How many runs it has.
-  arg_max(run, (time, _natural_order(run))) AS last_run, -- Its latest run.
+  arg_max(run, (time, length(run), run)) AS last_run, -- Its latest run.
   max(time) AS last_time, -- When that ran (UTC).
-  arg_min(run, (time, _natural_order(run))) AS first_run, -- Its earliest run.
+  arg_min(run, (time, length(run), run)) AS first_run, -- Its earliest run.
   string_agg(DISTINCT hardware, ', ' ORDER BY hardware) AS hardware, -- The GPUs that it has run on.
   coalesce(bool_or(known_by = 'label'), false) AS is_labelled, -- Whether a label names it. If not, it was inferred from what it runs.
   _shared_labels(list(labels)) AS labels -- The labels that all its runs share.

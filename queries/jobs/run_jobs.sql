@@ -8,7 +8,7 @@ WITH placed AS MATERIALIZED (
   SELECT run, time, nullif(labels['job'], '') AS label, line, is_successor FROM runs LEFT JOIN _run_lineage USING (run)
 ),
 firsts AS (
-  SELECT line, min_by(run, (time, _natural_order(run)), 2) AS runs, runs[1] AS first_run,
+  SELECT line, min_by(run, (time, length(run), run), 2) AS runs, runs[1] AS first_run,
     if(len(runs) = 1, first_run, nullif(_common_words(runs[1], runs[2]), '')) AS name
   FROM placed
   WHERE label IS NULL AND line IS NOT NULL
