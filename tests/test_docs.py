@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 import typer
+import yaml
 from typer.testing import CliRunner
 
 import make_reference
@@ -25,6 +26,7 @@ from tracewh.cli import app
 
 PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^(#+ [^\n]*)|^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
+ACTIONLINT = shutil.which(os.environ.get("TRACEWH_ACTIONLINT", "actionlint"))
 NEEDS_MORE = re.compile(r"--scheduler|^tracewh shell|\$|import torch|torch\.profiler", re.MULTILINE)
 
 
@@ -92,16 +94,38 @@ def test_commands_run(checkout, page):
                 assert "changed nothing" not in done.stderr
 
 
-def test_the_workflow_runs(checkout, tmp_path):
-    ((workflow, _),) = blocks(REPOSITORY / "docs" / "team.md", "yaml")
+@pytest.fixture
+def workflow():
+    ((text, _),) = blocks(REPOSITORY / "docs" / "team.md", "yaml")
+    return text
+
+
+@pytest.mark.skipif(not ACTIONLINT, reason="no actionlint")
+def test_the_workflow_passes_actionlint(workflow):
+    done = subprocess.run([ACTIONLINT, "-"], input=workflow, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_the_workflow_skips_forks_keeps_the_site_and_knows_its_region_and_commit(workflow):
+    job = yaml.safe_load(workflow)["jobs"]["profile"]
+    checkout = job["steps"][0]["with"]
+    assert "github.event.pull_request.head.repo.full_name == github.repository" in job["if"]
+    assert not Path(re.search(r"tracewh site -o (\S+)", workflow)[1]).is_relative_to(checkout["path"])
+    assert job["env"]["AWS_REGION"]
+    assert job["env"]["COMMIT"] == "${{ github.event.pull_request.head.sha || github.sha }}"
+    assert checkout["ref"] == "${{ env.COMMIT }}"
+    assert '--label "commit=$COMMIT"' in workflow
+
+
+def test_the_workflow_runs(checkout, tmp_path, workflow):
     warehouse = tracewh.open("traces.wh")
     for day in range(1, 7):
-        warehouse.label(f"nightly/2025-03-0{day}", {"model": "bert", "kind": "nightly"})
-    write_job(tmp_path / "profiles" / "new", Job(gpu="NVIDIA H100 NVL", time=datetime.now(UTC)))
-    script = "\n".join(re.findall(r"^ *(?:- run: )?(tracewh .*)", workflow, re.MULTILINE))
-    env = {"RUN": "bert-1", "KIND": "pr", "GITHUB_SHA": "9f3", "PATH": f"{Path(sys.executable).parent}:/bin"}
+        warehouse.label(f"nightly/2025-03-0{day}", {"job": "bert", "kind": "nightly"})
+    write_job(tmp_path / "code" / "profiles" / "new", Job(gpu="NVIDIA H100 NVL", time=datetime.now(UTC)))
+    script = "\n".join(re.findall(r"^ *(?:(?:- )?run: )?(tracewh .*)", workflow, re.MULTILINE))
+    env = {"RUN": "bert-1", "KIND": "pr", "COMMIT": "9f3", "PATH": f"{Path(sys.executable).parent}:/bin"}
     subprocess.run(["bash", "-ec", script], env=os.environ | env, check=True)
-    assert "PASS" in (tmp_path / "comment.md").read_text()
+    assert "PASS" in (tmp_path / "code" / "comment.md").read_text()
     assert len(list(tmp_path.glob("site/runs/*"))) == value(warehouse, "SELECT count(*) FROM runs WHERE is_pruned") == 6
 
 
