@@ -48,9 +48,16 @@ said AS (
   FROM _start_skews GROUP BY run HAVING max(skew_ns) >= 100_000
   UNION ALL
   SELECT run, 'outside_steps', 'warning',
-    printf('%.0f%% of the GPU''s busy time is in no step, so it is in the top kernels but not in the split or the findings',
-      pct(outside_steps_ns, busy_ns))
+    printf('%.0f%% of the GPU''s busy time is in no step, so it is not in the split or the findings', pct(outside_steps_ns, busy_ns))
+    || CASE
+      WHEN all_kernels = step_kernels THEN '; it is work such as copies, and holds no kernel'
+      WHEN all_kernels > step_kernels
+        THEN printf('; it holds %,d of the %,d kernels that the top kernels count', all_kernels - step_kernels, all_kernels)
+      ELSE ''
+    END
   FROM _run_figures
+  LEFT JOIN (SELECT run, sum(calls)::BIGINT AS all_kernels FROM kernel_summary WHERE basis = 'timeline' GROUP BY run) USING (run)
+  LEFT JOIN (SELECT run, sum(kernels)::BIGINT AS step_kernels FROM step_summary GROUP BY run) USING (run)
   WHERE step_source = 'inferred' AND outside_steps_ns > 0.25 * busy_ns
   UNION ALL
   SELECT run, 'no_shapes', 'info',
