@@ -35,6 +35,25 @@ def paused():
     ]
 
 
+def products(us):
+    """Only the class of the first kernel says that it multiplies matrices."""
+    inputs = {"Input Dims": [[16, 16], [16, 16]], "Input type": ["c10::BFloat16"] * 2}
+    events = [span("cpu_op", "aten::mm", 0, 5, **inputs), launch(1, 1), kernel("nvjet_tst_64x8_64x16_TNT", 10, us, 1)]
+    for n in range(2, 11):
+        events += [span("cpu_op", f"op{n}", 10 * n, 5), launch(10 * n + 1, n), kernel(f"k{n}", 300 * n, us / 2, n)]
+    return events
+
+
+def began_at(start):
+    """A rank's one step, which ends at 1,500 µs. Its all-reduce ends at 1,120, once the rank of 1,000 has joined."""
+    collective = {"Collective name": "allreduce", "In msg nelems": 8, "Group size": 2, "dtype": "Float"}
+    return [
+        span("user_annotation", "ProfilerStep#1", start, 1500 - start),
+        *(launch(start + 10, 1), kernel("ncclDevKernel_AllReduce", start + 20, 1100 - start, 1, **collective)),
+        *(launch(1130, 2), kernel("k", 1140, 360, 2)),
+    ]
+
+
 @pytest.fixture(scope="module")
 def warehouse(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pages")
@@ -48,6 +67,16 @@ def warehouse(tmp_path_factory):
     ]
     paths += [write_trace(folder / "in" / f"undated{n}.json", kernel("k", 0, 10 + n)) for n in range(6)]
     warehouse = ingested(folder, *paths, SAMPLES / "nsight-compute/counters_log.txt", labels={"team": "a"})
+    gpus = [{"id": 0, "name": "NVIDIA H100 80GB HBM3", "numSms": 132}]
+    warehouse.ingest(
+        *(write_trace(folder / "in" / f"products{us}.json", *products(us), deviceProperties=gpus) for us in (100, 200)),
+        jobs=1,
+    )
+    ranks = [
+        write_trace(folder / f"rank{n}.json", *began_at(1000 * n), distributedInfo={"rank": n, "world_size": 2})
+        for n in range(2)
+    ]
+    warehouse.ingest(*ranks, run="apart", jobs=1)
     warehouse.label("starved", {"note": MARKUP, "team": "b"}, rename=MARKUP)
     return warehouse
 
@@ -64,6 +93,20 @@ def report(warehouse, tmp_path_factory):
 
 def section(page, title):
     return page.locator("section", has=page.get_by_role("heading", name=title, exact=True))
+
+
+def bar_names(page):
+    """Those beside the bars of a chart, or above them."""
+    return page.locator(".ytick text, .annotation-text[style*=monospace]").all_text_contents()
+
+
+def texts_outside_their_charts(page):
+    return page.evaluate(
+        """[...document.querySelectorAll('.chart text')].filter(text => {
+            const [own, chart] = [text, text.closest('.chart')].map(one => one.getBoundingClientRect());
+            return own.width && (own.left < chart.left || own.right > chart.right || own.top < chart.top);
+        }).map(text => text.textContent)"""
+    )
 
 
 def shown_range(timeline):
@@ -190,10 +233,9 @@ def test_runs_without_a_timeline_show_what_they_have_and_a_failed_check_first(re
 def test_a_diffs_waterfall(warehouse, show, tmp_path):
     diff = warehouse.diff("n0", "n9", output=tmp_path / "page.html")
     page = show(tmp_path / "page.html")
-    assert page.locator(".ytick text").first.text_content().startswith(MARKUP[:20])
-    assert page.locator(".annotation-text").all_text_contents() == ["+2.00 ms", "+2.00 ms"]
+    assert page.locator(".annotation-text").all_text_contents()[:2] == ["+2.00 ms", "+2.00 ms"]
     (cause,) = diff.causes
-    assert page.locator(".ytick text").first.text_content().strip().endswith(f"[{cause.id}]")
+    assert re.fullmatch(rf"{re.escape(MARKUP)}.* \[{cause.id}\]", bar_names(page)[0])
     assert section(page, "Causes").locator("td").nth(1).inner_text() == cause.id
     assert "step_wall_ns before" in page.locator(".tile").first.inner_text()
     assert "?" not in section(page, "Metrics").inner_text()
@@ -202,8 +244,65 @@ def test_a_diffs_waterfall(warehouse, show, tmp_path):
 @pytest.mark.parametrize("width", [1280, 400])
 def test_templated_kernels_have_labels_that_differ(warehouse, show, tmp_path, width):
     warehouse.diff("old", "new", output=tmp_path / "page.html")
-    labels = show(tmp_path / "page.html", width).locator(".ytick text").all_text_contents()
+    labels = bar_names(page := show(tmp_path / "page.html", width))
     assert len(set(labels)) == len(labels) == 4
+    assert texts_outside_their_charts(page) == []
+    assert page.locator(".nsewdrag").bounding_box()["width"] > 0.6 * width, "the names leave the bars their room"
+
+
+def test_at_1280_pixels_no_label_and_no_flag_of_a_plan_is_cut(report, show):
+    page = show(report("ddp"))
+    assert texts_outside_their_charts(page) == []
+    assert section(page, "Plan").locator("td").evaluate_all("all => all.every(c => c.scrollWidth <= c.clientWidth)")
+
+
+def test_a_plan_sorts_by_gain_with_the_largest_first(report, show):
+    plan = section(show(report("ddp")), "Plan")
+    plan.get_by_role("columnheader", name="Gain").click()
+    gains = [float(text[:-1]) for text in plan.locator("td:nth-child(2)").all_inner_texts()]
+    assert gains == sorted(gains, reverse=True) != sorted(gains)
+    assert plan.locator("[aria-sort=descending]").inner_text() == "Gain so far"
+
+
+def test_one_chosen_row_is_marked_also_after_sorting(report, show):
+    kernels = section(show(report("products100")), "Kernels")
+    for name in ("k2", "k3"):
+        kernels.get_by_role("cell", name=name, exact=True).click()
+    marked = kernels.locator("tr[aria-current=true]")
+    assert marked.locator("td.name").all_inner_texts() == ["k3"]
+    kernels.get_by_role("columnheader", name="Name").click()
+    assert marked.locator("td.name").all_inner_texts() == ["k3"]
+    assert marked.evaluate("row => getComputedStyle(row).backgroundColor") != "rgba(0, 0, 0, 0)"
+
+
+def test_gemm_finds_matrix_products_whatever_their_names(warehouse, report, show, tmp_path):
+    def found(page, title):
+        section(page, title).get_by_role("searchbox").fill("GEMM")
+        return section(page, title).locator("td:first-child").all_inner_texts()
+
+    page = show(report("products100"))
+    assert (found(page, "Kernels"), found(page, "Operators")) == (["nvjet_tst_64x8_64x16_TNT"], ["aten::mm"])
+    warehouse.diff("products100", "products200", output=tmp_path / "page.html")
+    (cause,) = found(show(tmp_path / "page.html"), "Causes")
+    assert "nvjet" in cause
+
+
+def test_the_rooflines_axis_has_one_prefix(report, show):
+    """2 × 16³ FLOP in 100 µs are 82 MFLOP/s."""
+    roofline = section(show(report("products100")), "Roofline")
+    ticks = {text.text_content(): text.bounding_box() for text in roofline.locator(".ytick text").all()}
+    assert all(re.fullmatch(r"10{0,2} [MGTP]FLOP/s", text) for text in ticks)
+    dot = roofline.locator(".scatterlayer .point").bounding_box()
+    assert dot["y"] < ticks["100 MFLOP/s"]["y"] + ticks["100 MFLOP/s"]["height"] / 2 < dot["y"] + dot["height"]
+
+
+def test_the_only_step_is_as_long_in_the_chart_as_in_the_heading(report, show):
+    """One rank takes 500 µs. The other began 1,000 µs earlier, and only waited."""
+    page = show(report("apart"))
+    steps = section(page, "Steps")
+    assert page.locator(".headline").inner_text().startswith("500 µs a step")
+    assert steps.locator(".annotation-text").text_content().strip() == "500 µs"
+    assert "their wait in the first collective, 500 µs on average, is left out" in steps.inner_text()
 
 
 def test_a_trend_has_its_change_its_filter_its_spikes_and_the_terminals_warnings(warehouse, show, tmp_path):

@@ -14,6 +14,7 @@ from tracewh.compare import launches
 from tracewh.compare.budgets import is_more_better
 from tracewh.compare.results import Cause, ChangePoint, Diff, Series, Trend
 from tracewh.demangling import demangled
+from tracewh.derive.classes import KernelRules
 from tracewh.errors import TracewhError
 from tracewh.report import changes
 from tracewh.report.cells import to_json
@@ -32,7 +33,7 @@ SCRIPTS = {
 }
 MOST_ROWS = 1000
 NAMES = ("name", "full_name", "next_name", "renamed_from")
-LABEL_WIDTHS = (56, 22)
+LABEL_WIDTHS = (140, 72)
 """For a wide window and a narrow one."""
 
 
@@ -107,9 +108,12 @@ def diff_page(diff: Diff, links: Iterable[tuple[str, str]] = ()) -> Page:
 
 
 def _with_readable_names(causes: Iterable[Cause]) -> list[Record]:
-    """The full name is given only where the readable one stands in for it."""
+    """The full name is given only where the readable one stands in for it. The class serves a table's filter."""
+    rules = KernelRules.load()
     return [
-        cause.to_dict() | {"name": changes.readable_name(cause), "full_name": cause.name if cause.label else None}
+        cause.to_dict()
+        | {"name": changes.readable_name(cause), "full_name": cause.name if cause.label else None}
+        | {"class": rules.classify(cause.name) if cause.id else None}
         for cause in causes
     ]
 

@@ -38,7 +38,7 @@ OWN_VIEWS = (
     *("_run_efficiency", "_split", "phase_summary", "batch_summary", "findings", "finding_gains", "caveats", "traces"),
     *("measurements", "kernel_summary", "kernel_counters", "totals", "operator_summary", "peak_memory", "step_summary"),
     *("occupancy", "idle_gaps", "path_bounds", "path_kernels", "module_time", "source_time", "memory_owners"),
-    *("_kernel_labels", "kernel_roofline", "kernel_stalls", "kernel_lines", "_printed_profiles"),
+    *("_kernel_labels", "kernel_roofline", "kernel_stalls", "kernel_lines", "_printed_profiles", "time_ledger"),
 )
 STACKS = "Profile with with_stack=True."
 

@@ -79,7 +79,30 @@ function tiles(pairs) {
   main.append(element("div", { className: "tiles" }, ...made));
 }
 
-const BASE_AXIS = { gridcolor: GRID, zerolinecolor: "#c9ced6", automargin: true };
+const BASE_AXIS = { gridcolor: GRID, zerolinecolor: "#c9ced6", automargin: true, exponentformat: "none" };
+const FLOP_POWERS = Array.from({ length: 21 }, (_, power) => power);
+const flopText = (power) => `${10 ** (power % 3)} ${["", "k", "M", "G", "T", "P", "E"][Math.floor(power / 3)]}FLOP/s`;
+// Its values are TFLOP/s.
+const flopAxis = () => ({ type: "log", tickvals: FLOP_POWERS.map((power) => 10 ** (power - 12)), ticktext: FLOP_POWERS.map(flopText) });
+
+// The layout of lying bars at 0, 1, 2 and so on. Short names stand beside them. Long ones stand above, and leave the bars their width.
+function namedBars(names, annotations = []) {
+  const yaxis = { showgrid: false, zeroline: false, range: [names.length - 0.5, -0.5] };
+  if (names.every((name) => name.length <= (IS_NARROW ? 8 : 40))) {
+    const ticks = { tickvals: names.map((_, i) => i), ticktext: names.map((name) => `${chartText(name)} `) };
+    return { barsHeight: 30 * names.length, barWidth: 0.8, yaxis: { ...yaxis, ...ticks }, annotations };
+  }
+  const letters = Math.floor((main.clientWidth - (IS_NARROW ? 60 : 110)) / 7.3); // of a monospace font, in the chart's width
+  const lines = names.map((name) => name.match(new RegExp(`.{1,${letters}}(?= |$)|.{1,${letters}}`, "g")) ?? []);
+  const rowHeight = 24 + 16 * largest(lines.map((own) => own.length));
+  const above = lines.map((own, y) => ({
+    name: "name", text: own.map((line) => chartText(line, letters)).join("<br>"), font: { family: "monospace" }, align: "left", showarrow: false,
+    x: 0, xref: "paper", xanchor: "left", y, yanchor: "bottom", yshift: 7, bgcolor: "#fff", borderpad: 0,
+  }));
+  const range = [names.length - 1 + 12 / rowHeight, -1 + 12 / rowHeight];
+  const rules = { tickvals: names.map((_, y) => y + 11 / rowHeight), showticklabels: false, showgrid: true, gridcolor: "#c9ced6" }; // between the rows
+  return { barsHeight: rowHeight * names.length, barWidth: 14 / rowHeight, yaxis: { ...yaxis, ...rules, range }, annotations: [...annotations, ...above] };
+}
 
 function chart(parent, traces, { xaxis, yaxis, ...layout }) {
   const place = parent.appendChild(element("div", { className: "chart" }));
@@ -109,6 +132,11 @@ function pressable(made, act) {
   return made;
 }
 
+// A filter also finds a row by the other words for its class.
+const OTHER_WORDS = { matmul: "gemm matmul matrix products multiplications", communication: "collectives" };
+const MATRIX_OPERATOR = /^aten::(mm|bmm|addmm|addbmm|baddbmm|matmul|linear|_addmm_activation|_(scaled|int|grouped|scaled_grouped)_mm)$/;
+const otherWords = (row) => OTHER_WORDS[MATRIX_OPERATOR.test(row.name) ? "matmul" : (row.class ?? row.family ?? row.name)] ?? "";
+const wrapped = Object.assign((text) => element("div", { className: "wrapped" }, text ?? ""), { isText: true });
 const hasAll = (text, words) => words.every((word) => text.includes(word));
 const briefName = (name) => (name.length > 70 ? shortName(name, name.length - 1) : name);
 
@@ -127,14 +155,21 @@ function table(parent, part, allColumns, onChoose, most = Infinity) {
   const isText = (format) => !format || format === plain || format === labelText || format.isText;
   const cell = (row, [key, , format]) => (format ? element("td", { className: isText(format) ? "" : "number" }, format(row[key], row)) : nameCell(row[key] ?? "(none)", !onChoose));
 
+  let chosen = null;
+
   function line(row) {
-    const made = element("tr", { className: onChoose ? "link" : "" }, ...columns.map((column) => cell(row, column)));
-    return onChoose ? pressable(made, () => onChoose(row)) : made;
+    const made = element("tr", { className: onChoose ? "link" : "", ariaCurrent: row === chosen ? "true" : null }, ...columns.map((column) => cell(row, column)));
+    function choose() {
+      chosen = row;
+      for (const other of body.children) other.ariaCurrent = other === made ? "true" : null;
+      onChoose(row);
+    }
+    return onChoose ? pressable(made, choose) : made;
   }
 
   function textOf(row) {
     const shown = columns.map(([key, , format]) => (format ? format(row[key], row) : briefName(row[key] ?? "")));
-    return [...shown.map((value) => value.textContent ?? value), ...Object.values(row).filter((value) => typeof value === "string")].join(" ").toLowerCase();
+    return [...shown.map((value) => value.textContent ?? value), ...Object.values(row).filter((value) => typeof value === "string"), otherWords(row)].join(" ").toLowerCase();
   }
 
   function fill() {

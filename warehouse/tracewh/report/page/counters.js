@@ -41,16 +41,18 @@ function stalls() {
   const made = section("Stalls", "What a kernel's warps waited for, as shares of their cycles. Reasons under 2% are left out.");
   const names = [...new Set(part.rows.map((row) => row.name))].slice(0, MOST_CHARTED_KERNELS);
   const charted = part.rows.filter((row) => names.includes(row.name));
+  // A name that is too long even so keeps its id, which tells it from others that begin alike.
+  const label = (name) => [shortName(name, IS_NARROW ? 62 : 130), ...ofKernel("kernels", name).map((kernel) => `[${kernel.id}]`)].join(" ");
+  const { barsHeight, barWidth, ...named } = namedBars(names.map(label));
   const traces = [...new Set(charted.map((row) => row.reason))].map((reason) => {
     const own = charted.filter((row) => row.reason === reason);
     return {
-      type: "bar", orientation: "h", name: chartText(reason), x: own.map((row) => row.share_pct), y: own.map((row) => names.indexOf(row.name)),
+      type: "bar", orientation: "h", width: barWidth, name: chartText(reason), x: own.map((row) => row.share_pct), y: own.map((row) => names.indexOf(row.name)),
       hoverinfo: "text", hovertext: own.map((row) => hoverText(row.name, `${reason}: ${percent(row.share_pct)}`, row.meaning)),
     };
   });
   chart(made, traces, {
-    barmode: "stack", showlegend: true, height: (IS_NARROW ? 220 : 120) + 30 * names.length, xaxis: { range: [0, 100], ticksuffix: "%" },
-    yaxis: { tickvals: names.map((_, i) => i), ticktext: names.map((name) => `${chartText(name, IS_NARROW ? 18 : 40)} `), autorange: "reversed", showgrid: false, zeroline: false },
+    barmode: "stack", showlegend: true, height: (IS_NARROW ? 220 : 120) + barsHeight, xaxis: { range: [0, 100], ticksuffix: "%" }, ...named,
   });
   table(made, part, [["name", "Kernel"], ...STALL_COLUMNS]);
   showSql(made, part.sql);

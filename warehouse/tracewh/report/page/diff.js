@@ -1,26 +1,26 @@
 "use strict";
 const { diff, parts } = data;
 const BARS = 12;
-const KERNEL_COLUMNS = [CAUSE_COLUMNS[0], ["id", "Id", Object.assign((id) => id ?? "", { isText: true })], ...CAUSE_COLUMNS.slice(1), ["full_name", "Full name"]];
+// A readable name is shown whole. One that is still very long is cut, and opens when it is chosen.
+const causeName = Object.assign((name) => (name.length > 140 ? element("details", { className: "wrapped" }, element("summary", {}, shortName(name, 100)), name) : wrapped(name)), { isText: true });
+const KERNEL_COLUMNS = [["name", "Name", causeName], ["id", "Id", Object.assign((id) => id ?? "", { isText: true })], ...CAUSE_COLUMNS.slice(1), ["full_name", "Full name"]];
 
 function waterfall(parent, causes) {
-  const shown = causes.slice(0, BARS).map((cause, i) => [chartText(data.labels[Number(IS_NARROW)][i], 100), cause.change_ns]);
+  const shown = causes.slice(0, BARS).map((cause, i) => [data.labels[Number(IS_NARROW)][i], cause.change_ns]);
   const total = Math.round(diff.after - diff.before);
   if (causes.length > BARS) shown.push([`${number(parts.causes.count - BARS)} others`, total - shown.reduce((sum, [, ns]) => sum + ns, 0)]);
-  shown.push(["<b>in all</b>", total]);
+  shown.push(["in all", total]);
   const unit = unitFor(largest(shown.map(([, ns]) => ns)));
   const places = shown.map((_, i) => i);
   const colour = (color) => ({ marker: { color } });
+  const figures = shown.map(([, ns], y) => ({ text: signed(duration)(ns), y, x: 1, xref: "paper", xanchor: "left", xshift: 4, showarrow: false }));
+  const { barsHeight, barWidth, ...named } = namedBars(shown.map(([name]) => name), figures);
   const trace = {
-    type: "waterfall", orientation: "h", y: places, x: shown.map(([, ns]) => ns / unit.size), measure: places.map((i) => (i === places.length - 1 ? "total" : "relative")),
+    type: "waterfall", orientation: "h", width: barWidth, y: places, x: shown.map(([, ns]) => ns / unit.size), measure: places.map((i) => (i === places.length - 1 ? "total" : "relative")),
     hoverinfo: "skip",
     increasing: colour(WORSE), decreasing: colour(BETTER), totals: colour(NEUTRAL), connector: { line: { color: "#c9ced6", width: 1 } },
   };
-  chart(parent, [trace], {
-    height: 70 + 30 * shown.length, margin: { l: 10, r: 70, t: 24, b: 10 }, xaxis: { ticksuffix: ` ${unit.name}` },
-    annotations: shown.map(([, ns], y) => ({ text: signed(duration)(ns), y, x: 1, xref: "paper", xanchor: "left", showarrow: false })),
-    yaxis: { tickvals: places, ticktext: shown.map(([name]) => `${name} `), autorange: "reversed", showgrid: false, zeroline: false },
-  });
+  chart(parent, [trace], { height: 70 + barsHeight, margin: { l: 10, r: 74, t: 24, b: 10 }, xaxis: { ticksuffix: ` ${unit.name}` }, ...named });
 }
 
 document.getElementById("subtitle").textContent = data.headline;

@@ -23,7 +23,7 @@ function rooflineChart(parent, rows, words) {
   });
   chart(parent, [...dots, ...roofs], {
     height: 380, showlegend: true, xaxis: { type: "log", dtick: 1, title: { text: "FLOP per byte" } },
-    yaxis: { type: "log", dtick: 1, title: { text: "TFLOP/s", standoff: 10 } },
+    yaxis: flopAxis(),
   });
 }
 

@@ -4,6 +4,10 @@ const hasSplit = run.basis === "timeline" && run.compute_ns !== null;
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const sentence = (code) => capital(code).replace("_off", "-off").replaceAll("_", " ");
 
+// So that a filter finds a kernel by its class in these tables too.
+const classes = new Map(parts.kernels.rows.map((kernel) => [kernel.name, kernel.class]));
+for (const row of [parts.counters, parts.stalls, parts.lines, parts.roofline].flatMap((part) => part.rows)) row.class = classes.get(row.name);
+
 const SPLIT = [["compute_ns", "compute", "compute"], ["exposed_comm_ns", "communication", "exposed communication"], ["exposed_copy_ns", "copy", "exposed copies"], ["idle_ns", "idle", "idle"]];
 
 function overview() {
@@ -52,7 +56,7 @@ function whatIfs() {
   const rows = whatif.plan;
   const range = (low, row) => (low === null || duration(low) === duration(row.high_ns) ? "" : `${duration(low)} to ${duration(row.high_ns)}`);
   if (rows.length) table(made, { rows, count: rows.length }, [
-    ["change", "Change"], ["gain_pct", "Gain so far", percent], ["after_ns", "Step afterwards", duration], ["low_ns", "Range", range], ["flags", "tracewh whatif"],
+    ["change", "Change", wrapped], ["gain_pct", "Gain so far", percent], ["after_ns", "Step afterwards", duration], ["low_ns", "Range", range], ["flags", "tracewh whatif", wrapped],
   ]);
   made.append(paragraph(rows.length ? data.model_check : `No finding wins anything in a replay. ${data.model_check}`, "note"), ...warnings(whatif.warnings));
 }
@@ -93,19 +97,20 @@ function splitChart(parent, rows, names) {
   const unit = unitFor(largest(rows.map((row) => row.wall_ns)));
   const columns = hasSplit ? SPLIT : [["wall_ns", "latency", "wall time"]];
   const lying = rows.length <= 16;
+  const figures = rows.map((row, y) => ({ text: ` ${duration(row.wall_ns)}`, x: row.wall_ns / unit.size, y, xanchor: "left", showarrow: false }));
+  const { barsHeight, barWidth, ...named } = namedBars(names, figures);
   const traces = columns.map(([key, colour, name]) => ({
-    type: "bar", name, orientation: lying ? "h" : "v", marker: { color: COLOURS[colour] }, hoverinfo: "text",
+    type: "bar", name, orientation: lying ? "h" : "v", width: lying ? barWidth : 0.8, marker: { color: COLOURS[colour] }, hoverinfo: "text",
     [lying ? "y" : "x"]: rows.map((_, i) => i), [lying ? "x" : "y"]: rows.map((row) => row[key] / unit.size),
     hovertext: rows.map((row, i) => hoverText(names[i], `${name}: ${duration(row[key])} of ${duration(row.wall_ns)}`)),
   }));
-  const ticks = rows.map((_, i) => i).filter((i) => lying || i % Math.ceil(rows.length / (IS_NARROW ? 3 : 10)) === 0);
+  const ticks = rows.map((_, i) => i).filter((i) => i % Math.ceil(rows.length / (IS_NARROW ? 3 : 10)) === 0);
   const rowAxis = { tickvals: ticks, ticktext: ticks.map((i) => `${chartText(names[i], IS_NARROW ? 18 : 40)} `), showgrid: false, zeroline: false };
   const timeAxis = { ticksuffix: ` ${unit.name}` };
-  const axes = lying ? { xaxis: timeAxis, yaxis: { ...rowAxis, autorange: "reversed" } } : { xaxis: rowAxis, yaxis: timeAxis };
-  const figures = lying ? rows.map((row, y) => ({ text: ` ${duration(row.wall_ns)}`, x: row.wall_ns / unit.size, y, xanchor: "left", showarrow: false })) : [];
+  const axes = lying ? { xaxis: timeAxis, ...named } : { xaxis: rowAxis, yaxis: timeAxis };
   const legend = { orientation: "h", x: 0, xref: "container", y: 1, yref: "container", yanchor: "top", traceorder: "normal" };
   const top = IS_NARROW ? 90 : 34;
-  chart(parent, traces, { barmode: "stack", showlegend: true, legend, margin: { l: 10, r: 10, t: top, b: 10 }, height: top + (lying ? 46 + 30 * rows.length : 286), annotations: figures, ...axes });
+  chart(parent, traces, { barmode: "stack", showlegend: true, legend, margin: { l: 10, r: 10, t: top, b: 10 }, height: top + (lying ? 46 + barsHeight : 286), ...axes });
   if (!lying) table(parent, { rows: rows.map((row, i) => ({ ...row, label: names[i] })), count: rows.length }, [
     ["label", "", plain], ["wall_ns", "Wall time", duration], ...SPLIT.map(([key, , name]) => [key, capital(name), duration]),
   ]);
@@ -115,7 +120,9 @@ function steps() {
   const rows = parts.steps.rows;
   if (!rows.length || run.basis !== "timeline") return;
   const cut = parts.steps.count > rows.length ? ` The first ${number(rows.length)} steps.` : "";
-  const made = section("Steps", `${data.step_title}.${parts.ranks.count > 1 ? " Means over the processes." : ""}${cut}`);
+  const skewNs = rows.reduce((sum, row) => sum + row.skew_ns, 0);
+  const skew = skewNs ? ` The ranks began apart; their wait in the first collective, ${duration(skewNs)} on average, is left out here and shown in the timeline.` : "";
+  const made = section("Steps", `${data.step_title}.${parts.ranks.count > 1 ? " Means over the processes." : ""}${skew}${cut}`);
   const name = (row) => (row.step === null ? "whole trace" : `step ${row.step}`) + [row.flag?.replace("_", "-"), parts.phases.count > 1 && row.phase].filter(Boolean).map((word) => ` (${word})`).join("");
   splitChart(made, rows, rows.map(name));
   showSql(made, parts.steps.sql);
@@ -141,7 +148,7 @@ function timeline() {
   if (gaps.rows.length) {
     made.append(element("h3", {}, "Longest idle gaps"), paragraph("Choose one to see it above.", "note"));
     table(made, gaps, [
-      ["duration_ns", "Idle", duration], ["meaning", "Why", plain], ["host_activity", "The host was in"], ["next_name", "Next on the GPU"],
+      ["duration_ns", "Idle", duration], ["meaning", "Why", wrapped], ["host_activity", "The host was in", wrapped], ["next_name", "Next on the GPU"],
       ["step", "Step", plain], ["rank", "Rank", plain], ["device", "GPU", plain],
     ], (gap) => gap.lane !== null && show(gap));
   }

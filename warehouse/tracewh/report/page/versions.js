@@ -7,16 +7,13 @@ versions.forEach((row, i) => (row.number = i + 1));
 
 function timeChart(parent) {
   const unit = unitFor(largest(versions.map((row) => row.call_ns)));
-  const places = versions.map((row) => row.number);
+  const { barsHeight, barWidth, ...named } = namedBars(versions.map((row) => `${row.number}. ${nameOf(row)}`));
   const bars = {
-    type: "bar", orientation: "h", y: places, x: versions.map((row) => row.call_ns / unit.size), marker: { color: versions.map(colourOf) },
+    type: "bar", orientation: "h", width: barWidth, y: versions.map((_, i) => i), x: versions.map((row) => row.call_ns / unit.size), marker: { color: versions.map(colourOf) },
     text: versions.map((row) => chartText([duration(row.call_ns), row.limiter, row.top_stall].filter(Boolean).join(" · "))), textposition: "auto",
     hovertext: versions.map(hoverOf), hoverinfo: "text",
   };
-  chart(parent, [bars], {
-    height: 70 + 30 * versions.length, xaxis: { ticksuffix: ` ${unit.name}` },
-    yaxis: { tickvals: places, ticktext: versions.map((row) => `${row.number}. ${chartText(nameOf(row), IS_NARROW ? 18 : 50)} `), autorange: "reversed", showgrid: false },
-  });
+  chart(parent, [bars], { height: 70 + barsHeight, xaxis: { ticksuffix: ` ${unit.name}` }, ...named });
 }
 
 // The versions in their order, numbered as in the table.
@@ -38,7 +35,7 @@ function rooflinePath(rows) {
     return { name: `peak of version ${row.number}`, x, y, mode: "lines", line: { width: 1.5, dash: "dot" }, hoverinfo: "skip" };
   });
   chart(made, [path(rows, (row) => row.flop_per_byte, (row) => row.flop_per_s / 1e12), ...roofs], {
-    height: 420, showlegend: true, xaxis: { type: "log", dtick: 1, title: { text: "FLOP per byte" } }, yaxis: { type: "log", dtick: 1, title: { text: "TFLOP/s", standoff: 10 } },
+    height: 420, showlegend: true, xaxis: { type: "log", dtick: 1, title: { text: "FLOP per byte" } }, yaxis: flopAxis(),
   });
 }
 
