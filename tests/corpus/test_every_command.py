@@ -1,10 +1,15 @@
-"""Every command that reads, and every view, on each real run alone and on each pair as one run. None may fail."""
+"""Every command that reads, on each real run alone and on each pair as one run. None may fail.
+
+The fixture `corpus` computes every view over all runs together. Alone, a run also lacks the files of some tables, so
+every view is computed here for one run of each format and set of tables.
+"""
 
 import pytest
 from typer.testing import CliRunner
 
-from support import CORPUS, PAIRS, ingested, needs_corpus, needs_pairs
+from support import CORPUS, PAIRS, ingested, needs_corpus, needs_pairs, rows
 from support.views import VIEWS
+from tracewh.catalog.querying import materialise
 from tracewh.cli import app
 
 pytestmark = needs_corpus
@@ -16,6 +21,16 @@ AS_ONE_RUN = {
     "loader": (CORPUS / "kineto/kineto-2021-06", PAIRS / "loader"),
     "graph": (PAIRS / "cuda-graph",),
 }
+
+ONE_RUN_OF_EACH_KIND = """
+SELECT min(run)
+FROM (
+  SELECT run, list_sort(list(DISTINCT format || tables)) AS kind, count(*) > 1 AS has_several
+  FROM _manifest GROUP BY run
+)
+GROUP BY kind, has_several
+ORDER BY ALL
+"""
 
 
 def failure(warehouse, *arguments):
@@ -32,7 +47,6 @@ def failures_of_runs(warehouse, folder, runs):
     for run, other in zip(runs, runs[-1:] + runs):
         commands += [("summary", run), ("whatif", run), ("diff", other, run), ("check", run, "--baseline", other)]
         commands += [("report", run, "-o", folder / "run.html"), ("export", run, "-o", folder / "run.json")]
-        warehouse.read(compute_every_view, [run])
     return [found for arguments in commands if (found := failure(warehouse, *arguments))]
 
 
@@ -41,24 +55,29 @@ def failures_of_all(warehouse, folder):
     return [found for arguments in commands if (found := failure(warehouse, *arguments))]
 
 
-def compute_every_view(connection):
-    for view in VIEWS:
-        connection.execute(f"CREATE TEMP TABLE IF NOT EXISTS {view.name} AS FROM warehouse.{view.name}")
+def compute_every_view(warehouse, runs):
+    for run in runs:
+        warehouse.read(lambda connection: materialise(connection, *(view.name for view in VIEWS)), [run])
 
 
 @pytest.mark.parametrize("part", range(PARTS))
-def test_each_run(corpus, tmp_path, part):
-    assert failures_of_runs(corpus.warehouse, tmp_path, sorted(corpus.warehouse.run_names())[part::PARTS]) == []
+def test_each_run(corpus_warehouse, tmp_path, part):
+    assert failures_of_runs(corpus_warehouse, tmp_path, sorted(corpus_warehouse.run_names())[part::PARTS]) == []
 
 
-def test_all_runs_together(corpus, tmp_path):
-    assert failures_of_all(corpus.warehouse, tmp_path / "site") == []
+def test_every_view_on_each_kind_of_run(corpus_warehouse):
+    compute_every_view(corpus_warehouse, [run for (run,) in rows(corpus_warehouse, ONE_RUN_OF_EACH_KIND)])
+
+
+def test_all_runs_together(corpus_warehouse, tmp_path):
+    assert failures_of_all(corpus_warehouse, tmp_path / "site") == []
 
 
 @needs_pairs
 def test_each_pair_as_one_run(tmp_path):
     for run, paths in AS_ONE_RUN.items():
         warehouse = ingested(tmp_path, *paths, run=run)
+    compute_every_view(warehouse, AS_ONE_RUN)
     assert failures_of_runs(warehouse, tmp_path, list(AS_ONE_RUN)) + failures_of_all(warehouse, tmp_path / "site") == []
     assert warehouse.whatif("sglang").opportunities
     assert warehouse.whatif("vllm").opportunities

@@ -288,7 +288,7 @@ def test_gemm_finds_matrix_products_whatever_their_names(warehouse, report, show
 
 
 def test_the_rooflines_axis_has_one_prefix(report, show):
-    """2 × 16³ FLOP in 100 µs are 82 MFLOP/s."""
+    """8,192 FLOP in 100 µs are 82 MFLOP/s."""
     roofline = section(show(report("products100")), "Roofline")
     ticks = {text.text_content(): text.bounding_box() for text in roofline.locator(".ytick text").all()}
     assert all(re.fullmatch(r"10{0,2} [MGTP]FLOP/s", text) for text in ticks)
