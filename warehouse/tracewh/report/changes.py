@@ -34,6 +34,7 @@ CAUSES_SHOWN = 8
 KERNELS_WITH_COUNTERS = 3
 COUNTERS_SHOWN = 30
 BY_BATCH = "_batch_parts"
+TOO_NOISY_PCT = 10
 SHORTEST_SERIES = 2 * MIN_RUNS
 VERDICTS = {"pass": "PASS", "regression": "REGRESSION", "cannot_tell": "CANNOT TELL"}
 
@@ -43,7 +44,7 @@ def diff_blocks(diff: Diff) -> Iterator[Block]:
     if diff.metric:
         yield Text(diff_headline(diff))
     yield from (Text(f"warning: {warning}") for warning in diff.warnings)
-    yield from map(Text, pairings(diff))
+    yield from map(Text, [*remarks(diff), *pairings(diff)])
     moved = [m for m in diff.metrics if m.metric != diff.metric and (m.before or m.after)]
     if moved:
         rows = [
@@ -203,6 +204,7 @@ def check_blocks(check: Check) -> Iterator[Block]:
         yield Text(f"{change_text(check)}, against {baseline}")
     yield Text(f"{check.reason[0].upper()}{check.reason[1:]}.")
     yield from (Text(f"warning: {warning}") for warning in check.warnings)
+    yield from map(Text, remarks(check))
     if len(check.comparisons) > 1:
         rows = [
             (c.metric, quantity(c.before, c.unit), quantity(c.after, c.unit), percent(c.change_pct, True),
@@ -212,6 +214,10 @@ def check_blocks(check: Check) -> Iterator[Block]:
         yield Table(("metric", "before", "after", "change", "limit", "verdict"), rows)
     if check.causes and check.verdict != "pass":
         yield _cause_table(check.causes, 5)
+    if check.open_regressions:
+        yield Heading("Open regressions of this job", "regressions")
+        yield from (Text(f"{change_point_text(one)}.") for one in check.open_regressions)
+        yield Text("They leave this verdict as it is. If one was meant, `tracewh accept RUN` closes it.")
 
 
 def trend_blocks(trend: Trend, width: int) -> Iterator[Block]:
@@ -232,12 +238,24 @@ def worth_showing(trend: Trend) -> tuple[list[Series], str]:
     return shown, "" if shown else "No run matches."
 
 
+def unjudged_text(trend: Trend) -> str:
+    """A sentence on the runs in which a regression could not have been found."""
+    asked_for = [series for series in trend.series if series.is_asked_for]
+    short = sum(len(series.points) for series in asked_for if len(series.points) < SHORTEST_SERIES)
+    noisy = [series_title(series.key) for series in asked_for if is_too_noisy(series)]
+    sentences = [f"Not judged: {count_of(short, 'run')} in series of fewer than {SHORTEST_SERIES}."] if short else []
+    return " ".join([*sentences, *(f"Too noisy to tell: {title}." for title in noisy)])
+
+
+def is_too_noisy(series: Series) -> bool:
+    return len(series.points) >= SHORTEST_SERIES and (series.noise_pct or 0) > TOO_NOISY_PCT
+
+
 def series_title(key: SeriesKey) -> str:
     ranks = count_of(key.ranks, "rank") * (key.ranks > 1)
     basis = key.basis if key.basis != "timeline" else ""
-    return " · ".join(
-        filter(None, (key.metric, key.phase, key.batches, key.hardware, ranks, basis, label_text(dict(key.by))))
-    )
+    split = label_text({name: value for name, value in key.by if name != "job"})
+    return " · ".join(filter(None, (key.job, key.metric, key.phase, key.batches, key.hardware, ranks, basis, split)))
 
 
 def series_text(series: Series) -> str:
@@ -247,6 +265,8 @@ def series_text(series: Series) -> str:
         text += f", {count_of(len(series.spikes), 'spike')} (last: {series.spikes[-1]})"
     if len(series.points) < SHORTEST_SERIES:
         return f"{text}: finding a change takes {SHORTEST_SERIES} runs"
+    if not series.changes and not series.recent and is_too_noisy(series):
+        return f"{text}: too noisy to tell. If these runs are of several jobs, label them job=NAME"
     text += f": {count_of(len(series.changes), 'lasting change') if series.changes else 'no lasting change'}"
     return f"{text}, and a move that is too recent to call" if series.recent else text
 
@@ -259,6 +279,36 @@ def change_text(change: Change) -> str:
 def change_point_text(change: ChangePoint) -> str:
     labels = f", {label_text(change.labels)}" if change.labels else ""
     return f"From {change.run} ({change.time:%Y-%m-%d}{labels}): {change_text(change)}"
+
+
+def date_text(change: ChangePoint) -> str:
+    """Empty if the date is certain."""
+    if not change.earliest_run:
+        return ""
+    return f"The date is uncertain: it began with one of the runs from {change.earliest_run} to {change.latest_run}."
+
+
+def uniform_text(change: Change) -> str:
+    """Empty unless all kernels changed alike. Where it is not, it stands in place of the largest cause."""
+    if change.uniform_pct is None:
+        return ""
+    verb = "slowed" if change.uniform_pct > 0 else "sped up"
+    return (
+        f"All kernels {verb} alike, by about {abs(change.uniform_pct):.0f}%: "
+        "look at the GPU's clocks, power and driver, or at what else ran on it."
+    )
+
+
+def versions_text(change: Change) -> str:
+    """Empty if no recorded version changed."""
+    changed = ", ".join(f"{one.name} {one.before} → {one.after}" for one in change.version_changes)
+    return f"Changed with it: {changed}." if changed else ""
+
+
+def remarks(change: Change) -> list[str]:
+    """The sentences that go before a change's causes."""
+    date = date_text(change) if isinstance(change, ChangePoint) else ""
+    return [text for text in (date, uniform_text(change), versions_text(change)) if text]
 
 
 def recent_text(series: Series) -> str:
@@ -283,10 +333,15 @@ def _series_blocks(series: Series, width: int) -> Iterator[Block]:
     yield Text(series_text(series))
     yield from (Text(f"warning: {warning}") for warning in series.warnings)
     for change in filter(None, (*series.changes, series.recent)):
-        yield Heading(recent_text(series) if change is series.recent else change_point_text(change))
-        yield from (Text(f"warning: {warning}") for warning in change.warnings if "--time" not in warning)
-        if change.causes:
-            yield _cause_table(change.causes, 4)
+        yield from change_blocks(change, recent_text(series) if change is series.recent else change_point_text(change))
+
+
+def change_blocks(change: ChangePoint, heading: str) -> Iterator[Block]:
+    yield Heading(heading)
+    yield from (Text(f"warning: {warning}") for warning in change.warnings if "--time" not in warning)
+    yield from map(Text, remarks(change))
+    if change.causes:
+        yield _cause_table(change.causes, 4)
 
 
 def _cause_table(causes: Sequence[Cause], most: int) -> Table:
