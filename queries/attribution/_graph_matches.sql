@@ -4,6 +4,7 @@
 -- falls on a fitting operator. Those with the most equal grids win. What the winners disagree on stays unknown.
 -- grain: trace_id, event_id
 -- storage: temporary
+-- empty without: _captures
 WITH launches AS (
   SELECT run, trace_id AS origin_trace_id, capture_id, event_id AS origin_id, e.start_ns, op_name, module, o.input_dims,
     family,

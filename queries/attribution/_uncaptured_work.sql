@@ -1,6 +1,8 @@
 -- Which GPU work ran in graphs whose capture the run lacks, and so has no operator of its own?
 -- grain: run, name, class
 -- storage: summary
+-- empty without: runtime_calls WHERE name LIKE '%GraphLaunch%'
+-- empty without: graph_runs
 WITH in_graphs AS (
   SELECT k.run, name, class, duration_ns
   FROM (FROM _kernels SEMI JOIN (FROM runtime_calls WHERE name LIKE '%GraphLaunch%') USING (run, trace_id)) k

@@ -1,6 +1,7 @@
 -- Which counters of each measured launch point at a fault?
 -- A log's details page lacks most of these metrics, so they are then taken from the figures in the profiler's advice.
 -- grain: trace_id, event_id
+-- empty without: kernel_metrics
 WITH measured AS (
   SELECT run, trace_id, event_id,
     max(value) FILTER (metric = 'memory_l1_wavefronts_shared') AS wavefronts,

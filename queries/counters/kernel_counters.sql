@@ -4,6 +4,7 @@
 -- grain: trace_id, event_id
 -- order: trace_id, event_id
 -- show: name, duration_ns, limiter, compute_pct, memory_pct
+-- empty without: kernel_metrics
 WITH measured AS (
   SELECT run, trace_id, event_id,
     max(value) FILTER (metric = 'sm__throughput.avg.pct_of_peak_sustained_elapsed') AS compute_pct,

@@ -7,6 +7,7 @@
 -- order: saved_ns DESC
 -- show: short_name, finding, saved_pct, evidence
 -- storage: temporary
+-- empty without: kernel_metrics
 WITH waiting AS (
   SELECT run, trace_id, event_id,
     sum(share_pct) FILTER (reason IN ('long_scoreboard', 'lg_throttle')) / 100 AS memory_wait_share,

@@ -5,6 +5,8 @@
 -- check: share_pct BETWEEN 0 AND 100.5
 -- order: trace_id, event_id, share_pct DESC
 -- show: name, reason, share_pct, meaning
+-- empty without: kernel_metrics
+-- empty without: kernel_advice
 WITH measured AS (
   SELECT run, trace_id, event_id, name, value,
     regexp_extract(metric, 'issue_stalled_(\w+?)(_per_issue_active\.ratio|_per_warp_active\.pct|\.ratio)?$', 1) AS reason,

@@ -3,6 +3,8 @@
 -- greater ones leave. A run without a fault in its longest kernel is told how near that is to its peak.
 -- grain: run, finding
 -- storage: temporary
+-- empty without: _counter_savings
+-- empty without: kernel_metrics
 WITH wholes AS (
   SELECT run, sum(total_ns) AS whole_ns, arg_max(name, (total_ns, name)) AS longest_name, max(total_ns) AS longest_ns
   FROM (SELECT run, name, sum(total_ns) AS total_ns FROM kernel_summary WHERE basis = 'replay' GROUP BY run, name)

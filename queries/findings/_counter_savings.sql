@@ -3,6 +3,7 @@
 -- grain: run, finding, name
 -- check: saved_share BETWEEN 0 AND 1
 -- storage: summary
+-- empty without: kernel_faults
 WITH launches AS (
   SELECT run, trace_id, event_id, name, short_name, basis, greatest(duration_ns, 1) AS ns,
     _launch_shape(grid_x, grid_y, grid_z, block_x, block_y, block_z, blocks, threads, registers) AS shape

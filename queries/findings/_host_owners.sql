@@ -5,6 +5,7 @@
 -- order: ns DESC
 -- storage: summary
 -- pending: 'not_computed' AS cause
+-- empty without: _slices
 WITH idle AS (
   SELECT run, trace_id, pid, device, step, cause, start_ns, start_ns + duration_ns AS end_ns,
     cause IN ('host_late', 'host_busy', 'sync', 'data_loading', 'allocation', 'module_load', 'pageable_copy') AS is_host

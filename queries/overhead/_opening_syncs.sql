@@ -3,6 +3,7 @@
 -- grain: trace_id, event_id
 -- storage: summary
 -- spans: one trace
+-- empty without: blocking_calls
 WITH beginnings AS (
   SELECT run, trace_id, pid, max(start_ns) AS begins_ns
   FROM (

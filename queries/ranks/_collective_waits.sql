@@ -6,6 +6,7 @@
 -- grain: trace_id, event_id
 -- check: skew_ns BETWEEN 0 AND wait_ns
 -- storage: temporary
+-- empty without: collectives
 WITH placed AS (
   SELECT c.*, s.stage, c.start_ns + c.duration_ns - w.window_start_ns AS since_start_ns,
     coalesce(w.position = 1, false) AND c.step IS NOT DISTINCT FROM w.step

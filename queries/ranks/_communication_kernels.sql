@@ -4,6 +4,7 @@
 -- within 100 µs of each other and any third is over three times as far, and if over two thirds of such kernels of both
 -- ranks find a partner.
 -- grain: trace_id, event_id
+-- empty without: _kernels WHERE class = 'communication'
 WITH described AS (
   SELECT k.run, k.trace_id, k.event_id, k.name, k.pid, k.rank, k.device, k.step, k.start_ns, k.duration_ns,
     _rank_key(k.rank, k.trace_id, k.pid, k.device) AS member, coalesce(k.collective, k.short_name) AS kind,

@@ -4,6 +4,7 @@
 -- and exchange data, as in ring attention, are no stages.
 -- grain: run, member
 -- storage: temporary
+-- empty without: collectives
 WITH RECURSIVE transfers_of_pairs AS (
   SELECT run, trace_id, pid, device, member, step, start_ns, meeting,
     if(member = min(member) OVER pair, max(member) OVER pair, min(member) OVER pair) AS peer

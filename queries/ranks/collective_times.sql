@@ -4,6 +4,8 @@
 -- grain: run, model, collective, ranks, nodes, bytes, source
 -- order: model, collective, ranks, bytes
 -- storage: summary
+-- empty without: collectives
+-- empty without: measurements
 WITH hardware AS (
   SELECT run, trace_id, min(coalesce(model, name)) AS model FROM device_models
   GROUP BY run, trace_id HAVING count(DISTINCT coalesce(model, name)) = 1

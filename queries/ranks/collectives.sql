@@ -11,6 +11,7 @@
 -- order: step, start_ns
 -- storage: temporary
 -- show: rank, step, collective, duration_ns, wait_ns, bytes, bus_gb_per_s
+-- empty without: _kernels WHERE class = 'communication'
 WITH numbered AS (
   SELECT *, row_number() OVER (own ORDER BY start_ns + if(lacks_peer, duration_ns, 0), event_id) AS ordinal,
     count(*) OVER own AS own_count

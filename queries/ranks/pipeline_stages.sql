@@ -5,6 +5,7 @@
 -- show: stage, rank, work_ns, bubble_ns, bubble_pct, excess_pct, is_overloaded
 -- storage: summary
 -- pending: 'not_computed' AS member
+-- empty without: _rank_steps WHERE stage IS NOT NULL
 WITH compared AS (
   SELECT *, avg(compute_ns + copy_ns) OVER (PARTITION BY run, stage) AS stage_ns,
     avg(compute_ns + copy_ns) OVER (

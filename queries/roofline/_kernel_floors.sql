@@ -4,6 +4,7 @@
 -- grain: trace_id, event_id
 -- check: floor_share BETWEEN 0 AND 1
 -- storage: temporary
+-- empty without: _operator_calls
 WITH shares AS (
   SELECT w.run, w.trace_id, event_id, w.name, duration_ns, pct(least_ns, gpu_ns) AS peak_pct,
     compute_ns >= memory_ns AS is_compute_bound,

@@ -4,6 +4,7 @@
 -- token in it, what the step writes there for one token. That holds only if all layers take about equally long.
 -- grain: trace_id, pid, step, part
 -- storage: temporary
+-- empty without: _operator_calls
 WITH calls AS (
   SELECT *, CASE family WHEN 'matmul' THEN 'weights' WHEN 'convolution' THEN 'weights' WHEN 'attention' THEN 'cache'
       ELSE 'small kernels' END AS part,

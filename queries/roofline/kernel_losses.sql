@@ -10,6 +10,7 @@
 -- order: lost_ns DESC
 -- storage: temporary
 -- show: cause, lost_ns, duration_ns, short_name, peak_pct, op_name, input_dims
+-- empty without: kernels
 WITH queued AS (
   SELECT run, trace_id, event_id, device, stream, start_ns,
     if(class = 'elementwise' AND duration_ns >= 20_000, blocks, NULL) AS grid,

@@ -4,6 +4,7 @@
 -- check: floor_ns <= time_ns
 -- show: step, phase, part, time_ns, floor_ns, covered_pct
 -- storage: summary
+-- empty without: _step_windows WHERE phase IN ('prefill', 'decode', 'mixed')
 WITH served AS (
   SELECT run, trace_id, pid, rank, step, phase, greatest(devices, 1) AS devices
   FROM _step_windows

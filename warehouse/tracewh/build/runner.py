@@ -2,6 +2,9 @@
 
 A file that says `storage: summary`, `detail` or `temporary` becomes a table. Any other stays a view, and is worked out
 again by each of its readers. Tables that do not build on each other are built at the same time.
+
+For a small trace, planning the queries takes longer than running them. So a file may say `empty without: NAME`, and
+where NAME has no rows, it becomes an empty table and its query is never planned.
 """
 
 from __future__ import annotations
@@ -123,11 +126,22 @@ class Build:
             cursor.execute(relation.sql)
         elif relation.reads:
             self._with_room(cursor, partial(self._compute, cursor, relation))
+        elif self._lacks_input(cursor, relation):
+            self._store(cursor, relation, no_listed_rows(relation))
         elif relation.is_built or relation.is_temporary:
-            self._with_room(cursor, partial(cursor.execute, f"CREATE TABLE {name} AS {relation.sql}"))
-            self._with_room(cursor, partial(self._keeper.table, cursor, relation))
+            self._store(cursor, relation, relation.sql)
         else:
             cursor.execute(f"CREATE VIEW {name} AS {relation.sql}")
+
+    def _lacks_input(self, cursor: db.Connection, relation: Relation) -> bool:
+        def has_rows(source: str) -> bool:
+            return bool(self._with_room(cursor, lambda: cursor.execute(f"SELECT 1 FROM {source} LIMIT 1").fetchall()))
+
+        return bool(relation.empty_without) and not any(map(has_rows, relation.empty_without))
+
+    def _store(self, cursor: db.Connection, relation: Relation, query: str) -> None:
+        self._with_room(cursor, partial(cursor.execute, f"CREATE TABLE {identifier(relation.name)} AS {query}"))
+        self._with_room(cursor, partial(self._keeper.table, cursor, relation))
 
     def _compute(self, cursor: db.Connection, relation: Relation) -> None:
         name = identifier(relation.name)
@@ -146,13 +160,12 @@ class Build:
         is_read = relation.name in self._is_read and relation.name != "_path"
         self._keeper.rows(relation, inserted(parts) if is_read else parts)
 
-    def _with_room(self, cursor: db.Connection, work: Callable[[], object]) -> None:
+    def _with_room(self, cursor: db.Connection, work: Callable[[], object]) -> object:
         """Not all of a query can spill to disk. One that does not fit is tried again with half as much more."""
         while True:
             tried_mb = self._memory_mb
             try:
-                work()
-                return
+                return work()
             except duckdb.OutOfMemoryException:
                 if tried_mb >= self._most_mb:
                     raise

@@ -46,6 +46,8 @@ class Relation(msgspec.Struct, kw_only=True):
     """For a run's summary: the cells of the row that stands for a run until it is stored."""
     reads: list[str] = []
     """For a table whose rows are computed in Python, and not by its SQL: all that this reads."""
+    empty_without: list[str] = []
+    """It has no rows if none of these has any. Each is a relation, with or without a WHERE clause."""
     is_temporary: bool = False
     """Whether it is a view that gets a table for as long as others are built on it."""
     columns: list[Column] = []

@@ -16,7 +16,7 @@ from tracewh.catalog.model import OWN_TOPIC, Column, Relation
 from tracewh.catalog.own_peaks import with_own_peaks
 from tracewh.errors import TracewhError
 
-DIRECTIVE = re.compile(r"(grain|check|storage|stored as|order|show|spans|pending|reads): (.+)")
+DIRECTIVE = re.compile(r"(grain|check|storage|stored as|order|show|spans|pending|reads|empty without): (.+)")
 MACRO = re.compile(r"CREATE\s+MACRO\s+\w+\s*\((.*?)\)\s+AS\s+(TABLE\s)?(.*)", re.DOTALL | re.IGNORECASE)
 TOKEN = re.compile(
     r"""[eE]'(?:[^'\\]|\\.)*'|'[^']*'|"[^"]*"|(\$\w*\$).*?\1|(?P<comment>--[^\n]*|/\*.*?\*/)|\w+|\S""", re.DOTALL
@@ -96,16 +96,18 @@ def statement_of(relation: Relation) -> str:
 def _split_header(text: str, is_own: bool) -> tuple[dict[str, Any], str]:
     lines = text.strip().splitlines()
     length = next((i for i, line in enumerate(lines) if not line.startswith("--")), len(lines))
-    header: dict[str, Any] = {"checks": [], "reads": []}
+    header: dict[str, Any] = {"checks": [], "reads": [], "empty_without": []}
     prose = []
     for line in (line[2:].strip() for line in lines[:length]):
         directive = DIRECTIVE.fullmatch(line)
-        if not directive or (is_own and directive[1] in ("reads", "stored as")):
+        if not directive or (is_own and directive[1] in ("reads", "stored as", "empty without")):
             prose.append(line)
         elif directive[1] == "check":
             header["checks"].append(directive[2])
         elif directive[1] == "reads":
             header["reads"] += directive[2].split(", ")
+        elif directive[1] == "empty without":
+            header["empty_without"].append(directive[2])
         elif directive[1] == "stored as":
             header["family"] = directive[2]
         elif directive[0] == "storage: temporary":
