@@ -2,6 +2,7 @@
 -- As in _parts, they add up to its wall time. A run that was pruned before there was this summary has no rows.
 -- grain: run, phase, batch_size, token_band, kind, name, op_name
 -- storage: summary
+-- empty without: _batch_steps
 WITH steps AS (
   SELECT *, 1 / count(*) OVER (PARTITION BY run, phase, batch_size, token_band) AS weight
   FROM _batch_steps

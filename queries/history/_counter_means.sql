@@ -2,6 +2,8 @@
 -- grain: trace_id, name, shape, metric
 -- storage: summary
 -- spans: one trace
+-- empty without: kernel_metrics
+-- empty without: kernel_advice
 WITH launched AS (
   SELECT run, trace_id, event_id, name, _launch_size(blocks, threads) AS shape,
     count(*) OVER (PARTITION BY run, trace_id, name, shape) AS all_launches

@@ -2,6 +2,8 @@
 -- Where counters were picked by hand, or come from another profiler than Nsight Compute, all are compared, under
 -- their own names.
 -- grain: trace_id, event_id, metric
+-- empty without: kernel_metrics
+-- empty without: kernel_advice
 WITH listed AS (SELECT metric AS plain, unit AS plain_unit, unnest(sources) AS metric FROM _compared_counters),
 columns AS (
   SELECT run, trace_id, event_id,

@@ -4,6 +4,7 @@
 -- grain: trace_id, name, shape
 -- storage: summary
 -- spans: one trace
+-- empty without: kernel_metrics
 WITH rates AS (
   SELECT run, trace_id, event_id,
     sum(value * if(contains(metric, 'fma'), 2, 1)) FILTER (regexp_full_match(metric,
