@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import re
 from collections.abc import Callable, Iterable
@@ -138,6 +139,7 @@ def _is_shape(dims: Any) -> bool:
     return isinstance(dims, list) and all(isinstance(size, int) for size in dims)
 
 
+@functools.lru_cache(maxsize=1 << 8)
 def _described(dtype: str | None) -> tuple[str | None, int | None]:
     found = ((name, size) for pattern, name, size in TYPES if re.search(pattern, (dtype or "").lower()))
     return next(found, (None, None))
