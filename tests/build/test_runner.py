@@ -39,6 +39,20 @@ def test_lanes_that_do_not_fit_on_one_axis_get_several(as_usual, monkeypatch, tm
     assert summaries(ingested(tmp_path, *PROFILES), CHECKED) == as_usual
 
 
+def test_a_query_is_planned_only_if_its_input_has_rows(monkeypatch, tmp_path):
+    planned, store = set(), runner.Build._store
+
+    def noted(build, cursor, relation, query):
+        if query == relation.sql:
+            planned.add(relation.name)
+        store(build, cursor, relation, query)
+
+    monkeypatch.setattr(runner.Build, "_store", noted)
+    ingested(tmp_path, SAMPLES / "nsight-compute/counters_raw.csv")
+    assert "kernel_faults" in planned
+    assert "collectives" not in planned
+
+
 def test_a_query_that_does_not_fit_gets_more_memory(as_usual, monkeypatch, tmp_path):
     monkeypatch.setattr(runner, "FIRST_MEMORY_MB", 12)
     assert summaries(ingested(tmp_path, *PROFILES), CHECKED) == as_usual
