@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from tracewh.replay.wishes import Factors
     from tracewh.report.export import Exported
     from tracewh.report.html import Page
-    from tracewh.report.site import Written
+    from tracewh.report.site.writing import Written
     from tracewh.upkeep.copy_report import Copied
     from tracewh.upkeep.refresh import Refreshed
     from tracewh.upkeep.retention import Freed
@@ -191,22 +191,21 @@ class Warehouse:
     def site(
         self, folder: StrPath, *, where: Mapping[str, object] | None = None, by: str | Sequence[str] = ()
     ) -> Written:
-        """Write linked static pages of the series and runs. Only those of new or changed runs are written again."""
-        from tracewh.report import site
+        """Write linked static pages of the regressions, jobs and runs. Only those that changed are written again."""
+        from tracewh.report.site.contents import RELATIONS, read_contents
+        from tracewh.report.site.origin import origin_text
+        from tracewh.report.site.writing import Site
 
         def read(work: Callable[[db.Connection], None], runs: Sequence[str]) -> None:
             self._read(work, Scope(runs, may_be_pruned=True))
 
         with self._errors():
-            pages = site.Site(checked_output(Path(folder), self.path), read, self.diff)
-            trend, query = (
-                self.trend(where=where, by=by),
-                site.RUNS.format(wanted=has_labels(checked_labels(where or {}))),
-            )
-            runs = self._read(
-                lambda c: records(c, query), Scope(None, (*OF_HISTORY, "traces", "findings", "phase_summary"))
-            )
-            return pages.write(runs, trend, layout.load_catalog(self._store).fingerprint)
+            pages = Site(checked_output(Path(folder), self.path), read, self.diff)
+            labels = checked_labels(where or {})
+            trend = self.trend(where=where, by=by)
+            contents = self._read(lambda c: read_contents(c, labels), Scope(None, (*OF_HISTORY, *RELATIONS)))
+            origin = origin_text(self.location, labels, contents.runs)
+            return pages.write(contents, trend, layout.load_catalog(self._store).fingerprint, origin)
 
     def export(self, run: str, path: StrPath, *, step: int | None = None, rank: int | None = None) -> Exported:
         """Write a run's timeline as Chrome trace JSON, or to a .folded file its stacks; gzipped if it ends in .gz."""

@@ -28,7 +28,8 @@ SCRIPTS = {
     "diff": (PLOTLY, "common.js", "memory.js", "diff.js"),
     "trend": (PLOTLY, "common.js", "trend.js"),
     "versions": (PLOTLY, "common.js", "versions.js"),
-    "index": ("common.js", "index.js"),
+    "index": ("common.js", "address.js", "index.js"),
+    "team": ("common.js", "address.js", "team.js"),
 }
 MOST_ROWS = 1000
 NAMES = ("name", "full_name", "next_name", "renamed_from")
@@ -124,12 +125,13 @@ def series_page(
     shown: Iterable[Series],
     trend: Trend,
     remark: str = "",
-    link_of: Callable[[ChangePoint], str] | None = None,
+    link_of: Callable[[ChangePoint], str | None] | None = None,
     links: Mapping[str, object] | None = None,
 ) -> Page:
     def described(series: Series, change: ChangePoint) -> Record:
         text = changes.recent_text(series) if change is series.recent else changes.change_point_text(change)
-        extras = {"text": text, "is_recent": change is series.recent, "link": link_of and link_of(change)}
+        extras: Record = {"text": text, "is_recent": change is series.recent, "link": link_of and link_of(change)}
+        extras["remarks"] = changes.remarks(change)
         return change.to_dict() | extras | {"causes": part(change.to_dict()["causes"], "", 30)}
 
     histories = [

@@ -171,6 +171,9 @@ function tableSection(title, note, part, columns) {
   showSql(made, part.sql);
 }
 
+// As labelText, but it wraps, so that no label is cut off.
+const labelList = Object.assign((labels) => element("span", { className: "labels" },
+  ...Object.entries(labels).flatMap(([key, value]) => [element("span", {}, `${key}=${value}`), " "])), { isText: true });
 const calls = (value, row) => (row.kind === "time" ? "" : number(value ?? 0));
 const how = Object.assign((change, row) => change + (row.is_hidden ? ", hidden" : row.is_noise ? ", within noise" : ""), { isText: true });
 const CAUSE_COLUMNS = [

@@ -36,7 +36,7 @@ function historyChart(parent, series) {
   const marks = changeMarks(series, x);
   const place = chart(parent, [...dots.filter((trace) => trace.x.length), level], {
     shapes: marks.map((mark) => mark.shape), annotations: marks.map((mark) => mark.label), showlegend: true,
-    margin: { l: 10, r: 24, t: 54 + 15 * largest(marks.map((mark) => mark.line)), b: 10 },
+    margin: { l: 10, r: 40, t: 54 + 15 * largest(marks.map((mark) => mark.line)), b: 10 },
     legend: { orientation: "h", x: 0, xref: "container", y: 1, yref: "container", yanchor: "top" },
     xaxis: isDated ? {} : { title: { text: "run, in order" } }, yaxis: { ticksuffix: ` ${unit.name}` },
   });
@@ -47,18 +47,21 @@ function runsOf(parent, { key, points }) {
   const rows = points.map((point) => ({ ...point, unit: key.unit })).reverse();
   const name = Object.assign((run) => (data.reports ? link(run, data.reports[run]) : run), { isText: true });
   const list = parent.appendChild(element("details", {}, element("summary", {}, "Runs")));
-  table(list, { rows, count: rows.length }, [["run", "Run", name], ["time", "Time", plain], ["value", key.metric, quantity], ["labels", "Labels", labelText]], null, 200);
+  table(list, { rows, count: rows.length }, [["run", "Run", name], ["time", "Time", plain], ["value", key.metric, quantity], ["labels", "Labels", labelList]], null, 200);
 }
 
+// For a page of one series, whose heading is that series' title already.
+const untitledSection = (note) => main.appendChild(element("section", {}, paragraph(note, "note")));
+
 const selection = data.selection ? `Only runs with ${data.selection}. ` : "";
-document.getElementById("subtitle").textContent = `${selection}A series never mixes hardware, rank counts or bases. ${data.remark}`;
+document.getElementById("subtitle").textContent = `${selection}A series never mixes jobs, hardware, rank counts or bases. ${data.remark}`;
 for (const series of data.series) {
-  const made = section(series.title, series.text);
+  const made = series.title === data.title ? untitledSection(series.text) : section(series.title, series.text);
   made.append(...warnings(series.warnings));
   historyChart(made, series);
   for (const change of series.changes) {
-    made.append(element("h3", {}, change.text), ...warnings(change.warnings.filter((text) => !text.includes("--time"))));
-    if (change.link) made.append(element("p", {}, link(`The diff of ${change.previous_run} and ${change.run}`, change.link)));
+    made.append(element("h3", {}, change.text), ...change.remarks.map((text) => paragraph(text)), ...warnings(change.warnings.filter((text) => !text.includes("--time"))));
+    if (change.link) made.append(element("p", {}, link(`The diff of ${change.diff_runs.join(" and ")}`, change.link)));
     if (change.causes.rows.length) table(made, change.causes, CAUSE_COLUMNS);
   }
   runsOf(made, series);

@@ -1,0 +1,13 @@
+-- Which run stands for each job in team_kernels and team_findings, and with how many GPUs?
+-- The latest that has a timeline of GPU work. So a job counts once, however often it is profiled.
+-- grain: job
+-- order: gpus DESC, job
+-- spans: all runs
+SELECT
+  job, -- The job, as in run_jobs.
+  run, -- Its latest run with a timeline of GPU work.
+  time, -- When that ran (UTC).
+  hardware, -- The names of its GPUs.
+  gpus, -- The job's GPUs. Ranks that were not captured are taken to have as many as the others.
+  wall_ns -- The wall time of a typical step; of the whole trace if it has no steps.
+FROM _counted_runs(NULL)

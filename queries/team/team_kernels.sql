@@ -1,0 +1,14 @@
+-- Which kernels take the most GPU time across all jobs?
+-- A profile does not say for how long its job runs, so all jobs are taken to run all the time. A kernel that takes a
+-- quarter of the step of a job on 8 GPUs then occupies 2 GPUs. Each job counts once, with its run in counted_runs, and
+-- with its main phase. Kernels that overlap each count in full, and a collective's time includes its waiting.
+-- grain: name
+-- order: gpus DESC
+-- spans: all runs
+SELECT
+  name, -- The kernel.
+  class, -- Its class, such as matmul.
+  gpus, -- The GPUs that it occupies: its share of each job's step, times that job's GPUs.
+  share_pct, -- That as a share of all jobs' GPUs.
+  jobs -- The jobs that run it, those in which it occupies most first.
+FROM _team_kernels(NULL)

@@ -1,0 +1,1 @@
+"""A warehouse as linked static pages."""
