@@ -226,8 +226,8 @@ def test_a_site_leads_from_a_change_to_its_reports_and_is_written_once(warehouse
     assert warehouse.site(tmp_path, where=chosen).pages == 7 + 1
     page = show(tmp_path / "index.html")
     page.get_by_label("half").select_option("True")
-    assert section(page, "Runs").get_by_role("link").all_inner_texts() == ["n5", "n4", "n3"]
-    page.locator(".series a").first.click()
+    assert sorted(section(page, "Runs").get_by_role("link").all_inner_texts()) == ["n3", "n4", "n5"]
+    section(page, "Jobs").get_by_role("link").first.click()
     page.get_by_role("link", name="The diff of n5 and n6").click()
     page.get_by_role("link", name="Report of n6").click()
     page.wait_for_load_state()

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tracewh.catalog.querying import materialise
+from tracewh.catalog.querying import materialise, records
 from tracewh.catalog.storage_sql import text_list
 from tracewh.compare.series import selected
 from tracewh.errors import UsageError
 from tracewh.report.facts import Record
 from tracewh.report.text import label_text
-from tracewh.store.connection import Connection, records
+from tracewh.store.connection import Connection
 
 RELATIONS = ("traces", "findings", "phase_summary", "run_jobs", "team_kernels", "team_findings")
 """What it reads beside the histories."""
