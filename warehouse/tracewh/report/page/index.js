@@ -53,10 +53,10 @@ function folded(name, title, entries) {
 
 function drawRegressions(entries, jobs) {
   const [pressing, settled] = [entries.filter(isPressing), entries.filter((entry) => !isPressing(entry))];
-  const tooShort = jobs.filter((job) => job.runs.length < data.shortest_series).length;
+  const unjudged = jobs.filter((job) => !job.is_judged).length;
   const open = pressing.filter((entry) => entry.state === "open").length;
   const verdict = pressing.length ? `${counted(open, "open regression")} and ${counted(pressing.length - open, "recent rise")}, the newest and largest first.` : "No open regression and no recent rise.";
-  const caveat = tooShort ? ` ${number(tooShort)} of the ${number(jobs.length)} below ${tooShort === 1 ? "has" : "have"} fewer than ${data.shortest_series} runs, too few to tell.` : "";
+  const caveat = unjudged ? ` Too short or too noisy to tell: ${number(unjudged)} of the ${number(jobs.length)} histories below.` : "";
   lists.regressions.replaceChildren(paragraph(verdict + caveat, "note"), ...pressing.slice(0, REGRESSIONS_SHOWN).map(regression));
   const older = pressing.slice(REGRESSIONS_SHOWN);
   if (older.length) lists.regressions.append(folded("older", `${number(older.length)} more`, older));

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 from tracewh.catalog.querying import materialise, records
 from tracewh.catalog.storage_sql import text_list
-from tracewh.compare.series import selected
+from tracewh.compare.series import no_match, selected
 from tracewh.errors import UsageError
 from tracewh.report.facts import Record
-from tracewh.report.text import label_text
 from tracewh.store.connection import Connection
 
 RELATIONS = ("traces", "findings", "phase_summary", "run_jobs", "team_kernels", "team_findings")
@@ -42,10 +41,10 @@ class Contents:
 
 
 def read_contents(connection: Connection, where: Mapping[str, str]) -> Contents:
-    materialise(connection, "run_profiles", "run_jobs")
+    materialise(connection, "run_profiles")
     runs = records(connection, RUNS.format(wanted=selected(connection, where)))
     if where and not runs:
-        raise UsageError(f"no run has {label_text(where)}, so the site was left as it is; `tracewh runs` lists labels")
+        raise UsageError(f"{no_match(connection, where)}. Nothing was written.")
     chosen = text_list([run["run"] for run in runs]) if where else "NULL"
     return Contents(
         runs,

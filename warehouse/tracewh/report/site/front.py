@@ -18,13 +18,13 @@ NOT_SHOWN = ("made_from", "events")
 
 
 def front_page(runs: list[Record], trend: Trend, links: Links, origin: str) -> Page:
-    moves = [*((one, one.state) for one in regressions_in(trend)), *((one, "recent") for one in recent_rises(trend))]
+    moves: list[tuple[Regression, str]] = [(one, one.state) for one in regressions_in(trend)]
+    moves += [(one, "recent" if one.state == "open" else one.state) for one in recent_rises(trend)]
     data = {
         "origin": origin,
         "links": [("Across jobs", names.TEAM)],
         "regressions": _regressions(moves, links),
         "jobs": _jobs(trend.series),
-        "shortest_series": changes.SHORTEST_SERIES,
         "runs": [
             {key: value for key, value in run.items() if key not in NOT_SHOWN} | {"link": names.report(run["run"])}
             for run in runs
@@ -93,6 +93,7 @@ def _jobs(histories: Sequence[Series]) -> list[Record]:
             "link": link,
             "text": changes.series_text(series),
             "runs": [point.run for point in series.points],
+            "is_judged": len(series.points) >= changes.SHORTEST_SERIES and not changes.is_too_noisy(series),
             "others": [],
         }
         rows.append(row)
