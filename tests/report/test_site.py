@@ -15,11 +15,10 @@ from tracewh.report.html import Page
 
 MARKUP = '<img src=x onerror="throw 1">&'
 NIGHTS = {
-    "bert": [100] * 3 + [160] * 6,
-    "dlrm": [100] * 3 + [190] * 3 + [100] * 3,
-    "gpt": [100] * 6 + [130] * 3,
-    "llama": [100] * 6 + [145] * 3,
-    "qwen": [100] * 8 + [120],
+    "bert": [100] * 3 + [160] * 3,
+    "dlrm": [100] * 3 + [190] * 4 + [100] * 3,
+    "llama": [100] * 3 + [170] * 3,
+    "moe": [100] * 5 + [120],
 }
 """The microseconds of each job's second kernel. Its first takes 100, so 160 is 30% more GPU time."""
 
@@ -30,20 +29,21 @@ def write_night(folder, job, number, us):
     events = [span("cpu_op", f"{job}::first", 0, 5), launch(1, 1), kernel("gemm", 10, 100, 1)]
     events += [span("cpu_op", f"{job}::second", 100 + late, 5), launch(101 + late, 2)]
     events += [kernel(f"{job}_kernel", 110 + late, us, 2)]
-    return write_trace(folder / f"{job}-{number}.json", *events, night=number)
+    start_ns = int(night(number).timestamp()) * 10**9
+    return write_trace(folder / f"{job}-{number}.json", *events, baseTimeNanoseconds=start_ns)
 
 
-def labels_of(job, number):
-    return {"job": job, "commit": str(number) * 40, "author": f"dev{number}", "owner": f"{job}-team", "note": MARKUP}
+def labels_of(job):
+    return {"job": job, "owner": f"{job}-team", "note": MARKUP}
 
 
 @pytest.fixture(scope="module")
 def warehouse(tmp_path_factory):
     folder = tmp_path_factory.mktemp("private")
-    nights = [(job, number, us) for job, times in NIGHTS.items() for number, us in enumerate(times)]
-    warehouse = ingested(folder, *(write_night(folder / "in", *one) for one in nights))
-    for job, number, _ in nights:
-        warehouse.label(f"{job}-{number}", labels_of(job, number), time=night(number))
+    for job, times in NIGHTS.items():
+        paths = [write_night(folder / "in", job, number, us) for number, us in enumerate(times)]
+        warehouse = ingested(folder, *paths, labels=labels_of(job))
+    warehouse.label("bert-3", {"commit": "3f" * 20, "author": "dev3"})
     return warehouse
 
 
@@ -69,13 +69,13 @@ def test_the_front_page_leads_with_what_got_slower_and_who_should_look(site, sho
     page = show(site)
     entries = page.locator(".regression:visible")
     assert page.locator("h2").first.inner_text() == "Regressions"
-    assert entries.locator("b").all_inner_texts() == ["qwen", "llama", "gpt", "bert"]
-    assert entries.locator(".cost").all_inner_texts() == ["+10.0%", "+22.5%", "+15.0%", "+30.0%"]
+    assert entries.locator("b").all_inner_texts() == ["moe", "llama", "bert"]
+    assert entries.locator(".cost").all_inner_texts() == ["+10.0%", "+35.0%", "+30.0%"]
     assert "too recent" in entries.first.inner_text()
     for words in ("+60.0 µs, slower: bert_kernel", "Open since 2025-01-04", "author=dev3", "owner=bert-team", MARKUP):
         assert words in entries.last.inner_text()
     page.get_by_text("1 accepted or mended").click()
-    assert "Mended by dlrm-6" in page.locator(".regression.mended").inner_text()
+    assert "Mended by dlrm-7" in page.locator(".regression.mended").inner_text()
 
 
 def test_diffs_series_and_reports_link_to_each_other(site, show):
@@ -115,28 +115,28 @@ def test_a_job_whose_last_run_is_a_spike_is_listed_once(site, show):
 
 def test_filters_survive_back_and_reload(site, show):
     page = show(site)
-    page.get_by_label("owner").select_option("bert-team")
-    section(page, "Runs").get_by_role("searchbox").fill("bert-4")
+    page.get_by_label("owner").select_option("dlrm-team")
+    section(page, "Runs").get_by_role("searchbox").fill("dlrm-4")
     section(page, "Runs").get_by_role("columnheader", name="Time").click()
-    section(page, "Runs").get_by_role("link", name="bert-4").click()
+    section(page, "Runs").get_by_role("link", name="dlrm-4").click()
     for come_back in (page.go_back, page.reload):
         come_back()
-        assert (page.get_by_label("owner").input_value(), column(page, "Runs", 1)) == ("bert-team", ["bert-4"])
+        assert (page.get_by_label("owner").input_value(), column(page, "Runs", 1)) == ("dlrm-team", ["dlrm-4"])
         assert section(page, "Runs").locator("[aria-sort]").inner_text() == "Time"
-        assert page.locator(".regression b").all_inner_texts() == ["bert"]
+        assert page.locator(".regression b").all_text_contents() == ["dlrm"]
     page.go_back()
-    page.locator(".regression", has_text="qwen_kernel").wait_for()
+    page.locator(".regression", has_text="moe_kernel").wait_for()
     assert page.get_by_label("owner").input_value() == "(any)"
 
 
 def test_the_page_across_jobs_counts_each_job_once(site, show):
-    """Each job has one GPU. Its last run spans gemm's 100 µs, 40 µs for each letter of its name, and its own kernel."""
+    """Each job has one GPU. Its last run takes 110 µs, 40 µs for each letter of its name, and its own kernel."""
     page = show(site)
     page.get_by_role("link", name="Across jobs").click()
     page.wait_for_load_state()
-    gemm = sum(100 / (100 + 40 * len(job) + times[-1]) for job, times in NIGHTS.items())
+    gemm = sum(100 / (110 + 40 * len(job) + times[-1]) for job, times in NIGHTS.items())
     assert (column(page, "Kernels", 1)[0], column(page, "Kernels", 2)[0]) == ("gemm", f"{gemm:.2f}")
-    assert column(page, "Runs that count", 3) == [f"{job}-8" for job in NIGHTS]
+    assert column(page, "Runs that count", 3) == ["bert-5", "dlrm-9", "llama-5", "moe-5"]
     assert column(page, "Findings", 1) and "Each job counts once" in page.inner_text("main")
 
 
@@ -144,7 +144,7 @@ def test_it_says_when_and_from_what_it_was_written_and_names_no_folder(warehouse
     said = show(site).locator("#subtitle").inner_text()
     written = datetime.fromisoformat(re.match(r"Written on (.*?) UTC", said)[1]).replace(tzinfo=UTC)
     assert 0 <= (datetime.now(UTC) - written).total_seconds() < 3600
-    assert said.endswith("from test.wh: 45 runs, the newest of 2025-01-09 00:00 UTC.")
+    assert said.endswith("from test.wh: 28 runs, the newest of 2025-01-10 00:00 UTC.")
     assert [file for file in site.parent.rglob("*.html") if str(warehouse.path.parent) in file.read_text()] == []
 
 
@@ -169,8 +169,8 @@ def test_the_command_fails_on_a_selection_of_nothing_and_makes_no_folder(warehou
     assert (done.returncode, "owner=nobody" in done.stderr, (tmp_path / "new").exists()) == (2, True, False)
 
 
-@pytest.mark.parametrize("is_of_last_release", [False, True])
-def test_it_touches_only_what_it_wrote(warehouse, tmp_path, is_of_last_release):
+def test_it_touches_only_what_it_wrote(warehouse, tmp_path):
+    """The folder was written by version 0.1, which kept its scripts in assets/."""
     alone = Page("index", "a report that was written alone", {}).alone()
     own = {
         "assets/style.css": "mine",
@@ -178,15 +178,15 @@ def test_it_touches_only_what_it_wrote(warehouse, tmp_path, is_of_last_release):
         "runs/notes-20250101.html": alone,
         ".index.html-old": "",
     }
-    old = {"index.html": "assets", "runs/gone-0123abcd.html": "../assets"} if is_of_last_release else {}
-    note = {"tracewh-site.json": json.dumps({"runs/gone-0123abcd.html": "key"})} if is_of_last_release else {}
+    old = {"index.html": "assets", "runs/gone-0123abcd.html": "../assets"}
+    note = {"tracewh-site.json": json.dumps({"runs/gone-0123abcd.html": "key"})}
     for name, text in (own | note | {name: Page("index", "Runs", {}).sharing(to) for name, to in old.items()}).items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
-    warehouse.site(tmp_path, where={"job": "bert", "author": "dev0"})
+    warehouse.site(tmp_path, where={"job": "bert", "author": "dev3"})
     assert {name: (tmp_path / name).read_text() for name in own} == own
     assert not (tmp_path / "runs/gone-0123abcd.html").exists()
-    assert "bert-0" in (team := (tmp_path / "across-jobs.html").read_text()) and "qwen" not in team
+    assert "bert-3" in (team := (tmp_path / "across-jobs.html").read_text()) and "llama" not in team
     (tmp_path / "index.html").write_text("now the user's own")
     with pytest.raises(tracewh.TracewhError, match="holds other pages"):
         warehouse.site(tmp_path)
@@ -195,15 +195,15 @@ def test_it_touches_only_what_it_wrote(warehouse, tmp_path, is_of_last_release):
 def test_a_night_writes_only_what_changed_and_an_accepted_regression_is_folded_away(warehouse, site, show, tmp_path):
     own = tracewh.open(shutil.copytree(warehouse.path, tmp_path / "own.wh"))
     before = files_of(folder := shutil.copytree(site.parent, tmp_path / "site"))
-    own.ingest(write_night(tmp_path, "bert", 9, 160), labels=labels_of("bert", 9), time=night(9), jobs=1)
+    own.ingest(write_night(tmp_path, "bert", 6, 160), labels=labels_of("bert"), jobs=1)
     assert own.site(folder).pages == 1
     changed = sorted(
         re.sub(r"-\w{8}\.html", "", name) for name, now in files_of(folder).items() if before.get(name) != now
     )
-    assert changed == ["across-jobs.html", "index.html", "runs/bert-9", "series/bert-gpu-busy-ns", "tracewh-site.json"]
-    own.accept("llama-6")
+    assert changed == ["across-jobs.html", "index.html", "runs/bert-6", "series/bert-gpu-busy-ns", "tracewh-site.json"]
+    own.accept("llama-3")
     page = show(own.site(folder).index)
-    assert page.locator(".regression:visible b").all_inner_texts() == ["qwen", "gpt", "bert"]
+    assert page.locator(".regression:visible b").all_inner_texts() == ["moe", "bert"]
     assert page.locator(".regression.accepted b").text_content() == "llama"
 
 

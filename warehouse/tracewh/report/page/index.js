@@ -35,7 +35,7 @@ function stateText({ state, day, later_runs, mended_run }) {
 }
 
 function regression(entry) {
-  const causes = entry.causes.map(([change, name]) => element("p", {}, `${change}: `, element("code", { title: name }, shortName(name, 130))));
+  const causes = entry.causes.map(([change, name]) => element("p", {}, `${change}: `, element("code", { title: name }, shortName(name, 100))));
   const size = element("div", {}, element("div", { className: "cost" }, signed(percent)(entry.change_pct)), entry.state);
   return element("div", { className: `finding regression ${entry.state}` }, size, element("div", {},
     element("p", {}, element("b", {}, entry.job), `: ${entry.size}${entry.hardware ? `, on ${entry.hardware}` : ""}`),
@@ -80,7 +80,7 @@ function drawJobs(jobs) {
   rememberedTable(lists.jobs, "jobs", rows.map((row) => ({ ...row, count: row.history.runs.length })), [
     ["job", "Job", asText((job, { history }) => wrapping(history.link ? link(job, history.link) : job))],
     ["count", "History", asText((count, row) => historyCell(row.history))],
-    ["time", "Latest run", asText((time, run) => wrapping(link(run.run, run.link), element("div", { className: "note" }, minute(time))))],
+    ["time", "Latest run", asText((time, run) => wrapping(link(run.run, run.link), element("div", { className: "note" }, time.slice(0, 10))))],
     METRIC_COLUMN, ...GAIN_COLUMNS, HARDWARE_COLUMN,
   ], RUNS_SHOWN, "-Would gain");
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tracewh.compare.regressions import recent_rises, regressions_in
-from tracewh.compare.results import Regression, Series, Trend
+from tracewh.compare.results import Cause, Regression, Series, Trend
 from tracewh.report import changes
 from tracewh.report.facts import Record
 from tracewh.report.html import Page
@@ -73,10 +73,15 @@ def _causes(move: Regression) -> list[tuple[str, str]]:
         return []
     worse = [cause for cause in move.causes if cause.change_ns > 0 and not cause.is_noise and not cause.is_hidden]
     return [
-        (f"{duration(cause.change_ns, True)}, {cause.change}", changes.name_with_id(cause))
+        (_cause_size(cause), changes.name_with_id(cause))
         for cause in worse[:CAUSES_SHOWN]
         if cause.change_ns >= worse[0].change_ns / 4
     ]
+
+
+def _cause_size(cause: Cause) -> str:
+    """A part of the step, such as idle time, needs no word on how it changed."""
+    return duration(cause.change_ns, True) + ("" if cause.kind == "time" else f", {cause.change}")
 
 
 def _jobs(histories: Sequence[Series]) -> list[Record]:
