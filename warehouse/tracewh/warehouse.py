@@ -15,7 +15,6 @@ from msgspec.structs import asdict
 from tracewh import opening
 from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.querying import records
-from tracewh.catalog.storage_sql import has_labels
 from tracewh.compare import OF_HISTORY
 from tracewh.derive.options import DeriveOptions
 from tracewh.errors import QueryError, TracewhError, UsageError
