@@ -86,7 +86,8 @@ def _cause_size(cause: Cause) -> str:
 
 def _jobs(histories: Sequence[Series]) -> list[Record]:
     """A row for each series of a main metric. A series of another metric of the same runs is a link in that row."""
-    rows, row_of_run = [], {}
+    rows: list[Record] = []
+    row_of_run: dict[str, Record] = {}
     for series in sorted(histories, key=lambda series: not series.is_asked_for):
         link = names.history(series) if len(series.points) > 1 else None
         last_run = series.points[-1].run
