@@ -30,7 +30,9 @@ def write_night(folder, job, number, us):
     events += [span("cpu_op", f"{job}::second", 100 + late, 5), launch(101 + late, 2)]
     events += [kernel(f"{job}_kernel", 110 + late, us, 2)]
     start_ns = int(night(number).timestamp()) * 10**9
-    return write_trace(folder / f"{job}-{number}.json", *events, baseTimeNanoseconds=start_ns)
+    driver = 12020 if number < 3 else 12040
+    path = folder / f"{job}-{number}.json"
+    return write_trace(path, *events, baseTimeNanoseconds=start_ns, cuda_driver_version=driver)
 
 
 def labels_of(job):
@@ -74,6 +76,7 @@ def test_the_front_page_leads_with_what_got_slower_and_who_should_look(site, sho
     assert "too recent" in entries.first.inner_text()
     for words in ("+60.0 µs, slower: bert_kernel", "Open since 2025-01-04", "author=dev3", "owner=bert-team", MARKUP):
         assert words in entries.last.inner_text()
+    assert re.search(r"Changed with it: \w+ 12\.2 → 12\.4", entries.last.inner_text())
     page.get_by_text("1 accepted or mended").click()
     assert "Mended by dlrm-7" in page.locator(".regression.mended").inner_text()
 
