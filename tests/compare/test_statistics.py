@@ -27,6 +27,25 @@ def test_levels(values, starts):
     assert fit(values).starts == starts
 
 
+@pytest.mark.parametrize("spike", [10.5, 12, 15])
+@pytest.mark.parametrize("nights_before", [1, 2, 3])
+def test_a_spike_before_a_regression_does_not_move_its_date(spike, nights_before):
+    values = [10] * 14 + [11] * 8
+    values[14 - nights_before] = spike
+    found = fit(values)
+    assert (found.starts, found.start_ranges) == ([0, 14], [(13 if nights_before == 1 else 14, 14)])
+
+
+def test_spikes_are_for_the_worse():
+    """The run at 11 is a spike before a regression of a time. In a rate, the 10 after it is one after a gain."""
+    values = [10] * 12 + [11, 10] + [11] * 8
+    assert (fit(values).starts, fit(values, is_more_better=True).starts) == ([0, 14], [0, 12])
+
+
+def test_a_spike_and_two_slow_runs_are_no_level_yet():
+    assert fit([10] * 12 + [11, 10, 11, 11]).starts == [0]
+
+
 def test_flat_histories_seldom_raise_an_alarm_and_steps_are_found():
     assert histories.false_change_rate(histories.our_changes, 300) <= 0.02
     assert histories.found_step_rate(histories.our_changes, 300) >= 0.95

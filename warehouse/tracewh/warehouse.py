@@ -55,9 +55,17 @@ StrPath = str | os.PathLike[str]
 Notify = Callable[[str], None]
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 
-OF_HISTORY = ("run_metrics", "labels", "stale_traces", "_run_methods", "_batch_times")
+OF_HISTORY = ("run_metrics", "labels", "stale_traces", "_run_methods", "_batch_times", "_run_coverage")
 """What a comparison reads of all runs."""
-OF_CAUSES = ("_parts", "_batch_parts", "phase_summary", "_replayed_kernels", "diagnostics", "_uncaptured_work")
+OF_CAUSES = (
+    "_parts",
+    "_batch_parts",
+    "phase_summary",
+    "_replayed_kernels",
+    "diagnostics",
+    "_uncaptured_work",
+    "run_versions",
+)
 OF_KERNELS = ("kernel_history", "_kernel_labels", "kernel_id", "diff_counters")
 OF_PAIR = (*OF_HISTORY, *OF_CAUSES, *OF_KERNELS, "diff_shapes", "step_summary")
 """None of these is a table of events. Only where two peaks of memory differ does `diff` read events too."""

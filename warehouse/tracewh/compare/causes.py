@@ -45,6 +45,18 @@ def causes(
     return launches.renamed(connection, found, before[-1], after[0]) if metric == launches.METRIC else found
 
 
+def phase_of(metric: str | None) -> str:
+    """The phase in `_parts` that holds a metric's parts."""
+    named = OF_PHASE.fullmatch(metric or "")
+    return named[1] if named else "(one call)" if metric == launches.METRIC else ""
+
+
+def part_ns(connection: Connection, run: str, metric: str | None, cause: Cause) -> float:
+    """What a cause's kernel or part takes in one run."""
+    query = "SELECT coalesce(sum(step_ns), 0) FROM _parts WHERE run = $1 AND phase = $2 AND kind = $3 AND name = $4"
+    return float(connection.execute(query, [run, phase_of(metric), cause.kind, cause.name]).fetchall()[0][0])
+
+
 def at_equal_batches(connection: Connection, both: Shared, level: str = "kernel") -> list[Cause]:
     """After `prepare`. Each side's mean parts over the shared batches join `_parts`, as a run of a new phase."""
     connection.execute("DELETE FROM temp._parts WHERE phase = $1::VARCHAR", [SHARED_BATCHES])

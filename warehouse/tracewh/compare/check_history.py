@@ -9,9 +9,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from tracewh.catalog.querying import materialise, records
-from tracewh.compare import batches, budgets, causes, check, gate, profiles
+from tracewh.compare import batches, budgets, causes, check, gate, kernel_patterns, profiles
+from tracewh.compare.coverage import Coverages
 from tracewh.compare.profiles import Phase, Profile, profiles_of
 from tracewh.compare.results import Cause, Check, Comparison, Point
+from tracewh.compare.run_versions import RunVersions
 from tracewh.compare.series import in_order, order_of, read_series, time_warnings
 from tracewh.compare.upgrades import Methods
 from tracewh.sessions.reading import check_runs
@@ -43,12 +45,21 @@ def against_history(
     narrow([*(point.run for point in points), run])
     materialise(connection, "_run_values")
     found = profiles_of(connection, [*(point.run for point in points), run])
+    coverages, earlier = Coverages(connection), [point.run for point in points]
+    if lost := coverages.lost_kernels(earlier, run):
+        result.reason = lost
+        return result
+    if incomplete := coverages.incomplete(earlier):
+        points = [point for point in points if point.run not in incomplete]
+        result.warnings.append(f"incomplete runs are no part of the baseline: {list(incomplete.values())[-1]}")
+        if len(earlier) >= gate.MIN_HISTORY:
+            shortage = f"too little history: {len(points)} of the {gate.MIN_HISTORY} complete earlier runs needed"
     history = [found[point.run] for point in points if not any(_unlike(found[point.run], found[run]))]
     if len(history) < min(len(points), gate.MIN_HISTORY):
         shortage = next(why for point in reversed(points) for why in _unlike(found[point.run], found[run]))
     result.reason = check.staleness(connection, [run]) or (shortage if len(history) < gate.MIN_HISTORY else "")
     if not result.reason:
-        _Judging(connection, result, history, found[run], wanted).conclude()
+        _Judging(connection, result, history, found[run], wanted).conclude(coverages.shortfall(earlier, run))
         result.warnings[:0] = time_warnings([point for point in points if point.run in result.baseline_runs])
     return result
 
@@ -110,11 +121,11 @@ class _Judging:
         self.middles: dict[str, list[Profile]] = {}
         self.shared: dict[str, batches.Shared] = {}
 
-    def conclude(self) -> None:
+    def conclude(self, shortfall: str | None) -> None:
         result, own = self.result, self.own
         judged = (self._compare(metric, budget) for metric, budget in self.budgets.items())
         comparisons = [kept for one in judged for kept in (check.guard(one) if one.metric in self.guards else [one])]
-        check.conclude(result, comparisons, self._doubts())
+        check.conclude(result, comparisons, [*filter(None, [shortfall or self._less_work()]), *self._doubts()])
         metric = result.metric if result.metric in self.baselines else own.main_metric or ""
         if metric not in self.baselines:
             return
@@ -124,9 +135,35 @@ class _Judging:
         if metric == result.metric:
             result.causes = self._causes(metric)
             causes.mark_noise(result.causes, result.before, result.noise_pct and 2 * result.noise_pct)
+        if result.causes and result.verdict != "pass":
+            result.uniform_pct = kernel_patterns.uniform_pct(self._kernels(metric), result)
+        runs = self._last_ordinary(metric), own.run
+        result.version_changes = list(RunVersions(self.connection, runs).changes(*runs))
         if not any(one.metric in self.guards for one in comparisons):
             result.warnings += profiles.blind_spots(middle[0], own)
         result.warnings += [*causes.overlap_warnings(result.causes), *budgets.unbudgeted(middle[0], own, self.budgets)]
+
+    def _kernels(self, metric: str) -> list[kernel_patterns.Kernel]:
+        before = [profile.run for profile in self.middles[metric]]
+        return kernel_patterns.kernels_of(self.connection, before, [self.own.run], metric, metric in self.shared)
+
+    def _less_work(self) -> str | None:
+        main = self.own.main_metric or ""
+        if main not in self.middles or not self.own.steps or (main in self.shared and not self._causes(main)):
+            return None
+        why = kernel_patterns.less_work(self._kernels(main))
+        return why and f"{self.own.run} {why}"
+
+    def _last_ordinary(self, metric: str) -> str:
+        """The latest run at the baseline's level. The very last ones may have the regression already."""
+        middle = self.middles[metric][-1]
+        if metric in self.shared:
+            return middle.run
+        level, margin = middle.metrics[metric], max(2 * (self.result.noise_pct or 0), 0.5) / 100
+        close = (
+            run for run in self.baselines[metric] if abs(run.metrics.get(metric, 0) - level) <= margin * abs(level)
+        )
+        return [middle, *close][-1].run
 
     def _causes(self, metric: str) -> list[Cause]:
         if metric not in self.shared:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from tracewh.compare import batches, budgets, causes, check, launches, profiles
+from tracewh.compare.coverage import Coverages
 from tracewh.compare.diff import diff_of, prepared
 from tracewh.compare.profiles import Profile
 from tracewh.compare.results import Check, Comparison, Diff, PhaseChange
@@ -25,7 +26,9 @@ def against_run(
     shared = {name: getattr(found, name) for name in ("metric", "unit", "before", "after", "change_pct", "causes")}
     result = Check(**shared, run=run, verdict="cannot_tell", reason="", threshold_pct=threshold_pct)
     result.baseline_runs, result.warnings = [baseline], found.warnings
+    result.uniform_pct, result.version_changes = found.uniform_pct, found.version_changes
     obstacle = Methods(connection).obstacle(baseline, run) or check.staleness(connection, [baseline, run])
+    obstacle = obstacle or Coverages(connection).obstacle(baseline, run)
     if not obstacle and (any(profiles.mismatches(before, after)) or not found.metrics or not after.main_metric):
         obstacle = "the two runs are not comparable"
     if obstacle := obstacle or next(profiles.unlike_work(before, after), None):
@@ -33,7 +36,7 @@ def against_run(
         return result
     times = list(_times(found, before, after, wanted.get(after.main_metric or "", threshold_pct), wanted))
     others = [_budgeted(before, after, *one) for one in wanted.items() if all(c.metric != one[0] for c in times)]
-    doubts = list(profiles.uncompared_work(before, after))
+    doubts = [*filter(None, [found.less_work]), *profiles.uncompared_work(before, after)]
     if found.metric == launches.METRIC:
         doubts += launches.doubts_of(found)
     result.warnings = [warning for warning in found.warnings if warning not in doubts]
@@ -41,6 +44,7 @@ def against_run(
     check.conclude(result, [*times, *others] or [check.unjudged(no_figures, doubts[0])], doubts)
     result.warnings += budgets.unbudgeted(before, after, [one.metric for one in result.comparisons])
     if result.metric != found.metric:
+        result.uniform_pct = None
         phase = next((phase for phase in found.phases if phase.metric == result.metric), None)
         result.causes = phase.causes if phase else causes.of_metric(connection, [before], [after], result.metric)
         causes.mark_noise(result.causes, result.before, result.noise_pct and 3 * result.noise_pct)

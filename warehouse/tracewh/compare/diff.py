@@ -8,11 +8,13 @@ from collections.abc import Iterator, Mapping
 import msgspec
 
 from tracewh.catalog.querying import materialise, records
-from tracewh.compare import batches, causes, launches, profiles
+from tracewh.compare import batches, causes, kernel_patterns, launches, profiles
+from tracewh.compare.coverage import Coverages
 from tracewh.compare.memory import memory_changes
 from tracewh.compare.phases import phase_changes
 from tracewh.compare.profiles import Profile, profiles_of
-from tracewh.compare.results import Cause, Diff, IdleChange, MetricChange, ShapeChange, change_pct
+from tracewh.compare.results import Cause, Diff, IdleChange, MetricChange, PhaseChange, ShapeChange, change_pct
+from tracewh.compare.run_versions import RunVersions
 from tracewh.compare.upgrades import Methods
 from tracewh.names import short_dims
 from tracewh.store.connection import Connection
@@ -34,6 +36,7 @@ def prepared(connection: Connection, before_run: str, after_run: str) -> tuple[P
 def diff_of(connection: Connection, before: Profile, after: Profile, pairs: Mapping[str, str] | None = None) -> Diff:
     result = Diff(metric=None, before_run=before.run, after_run=after.run)
     result.warnings = list(profiles.mismatches(before, after))
+    result.version_changes = list(RunVersions(connection, [before.run, after.run]).changes(before.run, after.run))
     launches.fill_in(connection, result, pairs or {})
     if (before.main_metric, before.basis) != (after.main_metric, after.basis):
         _compare_per_call(connection, result)
@@ -51,6 +54,7 @@ def diff_of(connection: Connection, before: Profile, after: Profile, pairs: Mapp
         # Their sum over all launches says only how many were captured.
         result.metrics = [one for one in result.metrics if one.metric != "kernel_total_ns"]
         launches.judge(result)
+        _find_patterns(connection, result, before, after)
         causes.label_kernels(connection, result.causes, after.run)
     elif main:
         result.phases = phase_changes(connection, before, after)
@@ -64,9 +68,34 @@ def diff_of(connection: Connection, before: Profile, after: Profile, pairs: Mapp
         of_phases = [cause for phase in result.phases for cause in phase.causes]
         causes.label_kernels(connection, [*result.causes, *of_phases], after.run)
         result.warnings += [*_warnings(result, before, after), *causes.overlap_warnings(result.causes)]
+    _doubt_less_work(Coverages(connection), result)
     if obstacle := Methods(connection).obstacle(*runs):
         result.verdict, result.warnings = "cannot_tell", [obstacle, *result.warnings]
     return result
+
+
+def _doubt_less_work(coverages: Coverages, result: Diff) -> None:
+    """A run that holds less can still be slower, unless lost kernels make its times wrong."""
+    obstacle = coverages.obstacle(result.before_run, result.after_run)
+    result.less_work = obstacle or coverages.shortfall([result.before_run], result.after_run) or result.less_work
+    if not result.less_work:
+        return
+    result.warnings.insert(0, result.less_work)
+    result.uniform_pct = None
+    judged: list[Diff | PhaseChange] = [result, *result.phases]
+    for one in judged:
+        if obstacle or one.verdict != "slower":
+            one.verdict = "cannot_tell"
+
+
+def _find_patterns(connection: Connection, result: Diff, before: Profile, after: Profile) -> None:
+    by_batch = bool(before.main and after.main and profiles.needs_equal_batches(before.main, after.main))
+    if not result.causes or by_batch != result.is_at_equal_batches:
+        return
+    kernels = kernel_patterns.kernels_of(connection, [before.run], [after.run], result.metric, by_batch)
+    result.uniform_pct = None if result.verdict == "same" else kernel_patterns.uniform_pct(kernels, result)
+    if after.steps and (why := kernel_patterns.less_work(kernels)):
+        result.less_work = f"{after.run} {why}"
 
 
 def _compare_per_call(connection: Connection, result: Diff) -> None:
@@ -127,6 +156,7 @@ def _explain(connection: Connection, result: Diff, before: Profile, after: Profi
     result.causes, result.classes, operators = (
         _causes(connection, before, after, result.metric, level) for level in ("kernel", "class", "operator")
     )
+    _find_patterns(connection, result, before, after)
     result.operators = operators if any(c.kind == "operator" and c.name != "(no operator)" for c in operators) else []
     causes.mark_noise([*result.causes, *result.classes, *result.operators], result.before, result.noise_pct)
     for phase in result.phases:

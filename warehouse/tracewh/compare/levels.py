@@ -1,7 +1,8 @@
 """Fit a history with a few flat levels.
 
 The fit minimises absolute deviations (L1) plus a penalty for each change. Deviations are capped, so a
-spike costs the same wherever the level lies, and moves neither a level nor the date of a change.
+spike costs the same wherever the level lies, and moves neither a level nor the date of a change. Where that leaves
+the date open, as a spike lies just before the change, `_dated` settles it.
 """
 
 from __future__ import annotations
@@ -27,6 +28,11 @@ CAP_SIGMAS = 4.0
 SPIKE_SIGMAS = 5.0
 MAD_TO_SIGMA = 1.4826
 MOST_CANDIDATES = 400
+# How unlikely a run is at a level, as a negative log likelihood. A spike for the better is far rarer.
+SPIKE_COST = 4.5
+GOOD_SPIKE_COST = 9.0
+DOUBT = 3.0
+"""A date that costs this much more than the best is twenty times less likely."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +43,11 @@ class Fit:
     """For each value."""
     is_spike: list[bool]
     noise_pct: float
+    start_ranges: list[tuple[int, int]]
+    """For each level but the first: the earliest and the latest position at which it may start."""
 
 
-def fit(values: Sequence[float], min_effect_pct: float = MIN_EFFECT_PCT) -> Fit:
+def fit(values: Sequence[float], min_effect_pct: float = MIN_EFFECT_PCT, is_more_better: bool = False) -> Fit:
     raw = np.asarray(values, np.float64)
     scaled, effect = _relative(raw), math.log1p(min_effect_pct / 100)
     floor = max(effect / 8, 1e-4)  # a history without noise still needs a scale
@@ -52,10 +60,45 @@ def fit(values: Sequence[float], min_effect_pct: float = MIN_EFFECT_PCT) -> Fit:
         if len(starts) > 1 and (memory := _memory(scaled - _levels(scaled, starts), sigma)) > 0:
             dearer = penalty * (1 + memory) / (1 - memory)
             starts = _without_small_changes(scaled, _best_starts(scaled / sigma, dearer), effect)
+    ranges: list[tuple[int, int]] = []
+    if len(starts) > 1:
+        sigma = max(_spread(np.abs(scaled - _levels(scaled, starts)), len(starts)), floor)
+        starts, ranges = _dated((-scaled if is_more_better else scaled) / sigma, starts)
     residuals = np.abs(scaled - _levels(scaled, starts))
     noise = _spread(residuals, len(starts))
     is_spike = residuals > max(SPIKE_SIGMAS * noise, effect)
-    return Fit(starts, _levels(raw, starts).tolist(), is_spike.tolist(), 100 * noise)
+    return Fit(starts, _levels(raw, starts).tolist(), is_spike.tolist(), 100 * noise, ranges)
+
+
+def _dated(values: Floats, starts: list[int]) -> tuple[list[int], list[tuple[int, int]]]:
+    """Move each start to its likeliest position, and give the range of those that are nearly as likely.
+
+    The values are in units of the noise, and higher is worse. A run that fits neither level goes to the earlier
+    one, so a change begins with the first run that shows it. A last level that is then too short is no level yet.
+    """
+    dated, ranges = [0], []
+    for start, end in pairwise([*starts[1:], len(values)]):
+        old, new = np.median(values[dated[-1] : start]), np.median(values[start:end])
+        first, last = max(dated[-1] + 1, start - RUNS_PER_SIDE), min(end - 1, start + RUNS_PER_SIDE)
+        at_old, at_new = _costs(values[first:last] - old), _costs(values[first:last] - new)
+        costs = np.append(0, np.cumsum(at_old - at_new))  # of starting at first, and so on up to last
+        best = first + int(np.flatnonzero(costs <= costs.min() + 1e-9)[-1])
+        likely = first + np.flatnonzero(costs <= costs.min() + DOUBT)
+        earliest = int(likely[0])
+        while earliest > first and _lies_between(values[earliest - 1], old, new):  # it may be a part of the change
+            earliest -= 1
+        if best == start or len(values) - best >= MIN_RUNS:
+            dated.append(best)
+            ranges.append((earliest, int(likely[-1])))
+    return dated, ranges
+
+
+def _costs(residuals: Floats) -> Floats:
+    return np.minimum(residuals**2 / 2, np.where(residuals > 0, SPIKE_COST, GOOD_SPIKE_COST))
+
+
+def _lies_between(value: float, old: float, new: float) -> bool:
+    return bool(abs(value - old) > CAP_SIGMAS and min(old, new) < value < max(old, new))
 
 
 def _relative(values: Floats) -> Floats:

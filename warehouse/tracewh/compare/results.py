@@ -152,6 +152,8 @@ class Diff(Change, kw_only=True):
     verdict: DiffVerdict = "cannot_tell"
     noise_pct: float | None = None
     """The change that the spread between steps could make by chance."""
+    less_work: str | None = None
+    """Why one run holds less work than the other. The later one is then never called faster."""
     classes: list[Cause] = []
     operators: list[Cause] = []
     metrics: list[MetricChange] = []
@@ -282,6 +284,8 @@ class Series(Result, kw_only=True):
     """For each point, the median of its stretch between change points."""
     spikes: list[str] = []
     """Runs far from their level."""
+    incomplete: dict[str, str] = {}
+    """Runs that are not among the points, as their captures hold less than the others', each with the reason."""
     noise_pct: float | None = None
     changes: list[ChangePoint] = []
     recent: ChangePoint | None = None

@@ -35,6 +35,14 @@ KERNELS_WITH_COUNTERS = 3
 COUNTERS_SHOWN = 30
 BY_BATCH = "_batch_parts"
 SHORTEST_SERIES = 2 * MIN_RUNS
+VERSIONS = {
+    "cuda_driver": "the driver's CUDA",
+    "cuda": "CUDA",
+    "rocm": "ROCm",
+    "nccl": "NCCL",
+    "sm_clock_hz": "SM clock",
+    "memory_clock_hz": "memory clock",
+}
 VERDICTS = {"pass": "PASS", "regression": "REGRESSION", "cannot_tell": "CANNOT TELL"}
 
 
@@ -185,6 +193,8 @@ def diff_headline(diff: Diff) -> str:
 
 def diff_verdict(diff: Diff) -> str:
     by_call = diff.metric == launches.METRIC
+    if diff.less_work and diff.verdict == "cannot_tell":
+        return "cannot tell, as the runs do not hold the same work"
     if by_call and diff.noise_pct is None:
         return launches.UNKNOWN_NOISE
     if diff.noise_pct is None:
@@ -276,13 +286,15 @@ def uniform_text(change: Change) -> str:
     verb = "slowed" if change.uniform_pct > 0 else "sped up"
     return (
         f"All kernels {verb} alike, by about {abs(change.uniform_pct):.0f}%: "
-        "look at the GPU's clocks, power and driver, or at what else ran on it."
+        "look at what they share, such as the GPU, its clocks and driver, or the size of the batch."
     )
 
 
 def versions_text(change: Change) -> str:
     """Empty if no recorded version changed."""
-    changed = ", ".join(f"{one.name} {one.before} → {one.after}" for one in change.version_changes)
+    changed = ", ".join(
+        f"{VERSIONS.get(one.name, one.name)} {one.before} → {one.after}" for one in change.version_changes
+    )
     return f"Changed with it: {changed}." if changed else ""
 
 
