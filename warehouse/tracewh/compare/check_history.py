@@ -177,7 +177,7 @@ class _Judging:
         if main not in self.middles or not self.own.steps or (main in self.shared and not self._causes(main)):
             return None
         why = kernel_patterns.less_work(self._kernels(main))
-        return why and f"{self.own.run} {why}"
+        return why and f"the run {self.own.run} {why}"
 
     def _last_ordinary(self, metric: str) -> str:
         """The latest run at the baseline's level. The very last ones may have the regression already."""

@@ -69,17 +69,17 @@ class Coverages:
         """Why the two runs' times cannot be compared at all."""
         for run, other in ((after, before), (before, after)):
             if why := self._of_run[run].lost_kernels(self._of_run[other]):
-                return f"{run} {why}"
+                return f"the run {run} {why}"
         return None
 
     def shortfall(self, earlier: Sequence[str], run: str) -> str | None:
         """Why a run holds less than is usual in the earlier ones."""
         why = self._of_run[run].shortfall(self._usual(earlier[-USUAL_RUNS:] or [run]))
-        return why and f"{run} {why}"
+        return why and f"the run {run} {why}"
 
     def lost_kernels(self, earlier: Sequence[str], run: str) -> str | None:
         why = self._of_run[run].lost_kernels(self._usual(earlier[-USUAL_RUNS:] or [run]))
-        return why and f"{run} {why}"
+        return why and f"the run {run} {why}"
 
     def incomplete(self, runs: Sequence[str]) -> dict[str, str]:
         """The runs of a history that hold less than those before them, each with the reason."""

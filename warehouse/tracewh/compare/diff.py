@@ -10,6 +10,7 @@ import msgspec
 from tracewh.catalog.querying import materialise, records
 from tracewh.compare import batches, causes, jobs, kernel_patterns, launches, profiles
 from tracewh.compare.coverage import Coverages
+from tracewh.compare.levels import MIN_EFFECT_PCT
 from tracewh.compare.memory import memory_changes
 from tracewh.compare.phases import phase_changes
 from tracewh.compare.profiles import Profile, profiles_of
@@ -76,7 +77,7 @@ def diff_of(connection: Connection, before: Profile, after: Profile, pairs: Mapp
 
 
 def _doubt_less_work(coverages: Coverages, result: Diff) -> None:
-    """A run that holds less can still be slower, unless lost kernels make its times wrong."""
+    """A run that holds less can still be clearly slower, unless lost kernels make its times wrong."""
     obstacle = coverages.obstacle(result.before_run, result.after_run)
     result.less_work = obstacle or coverages.shortfall([result.before_run], result.after_run) or result.less_work
     if not result.less_work:
@@ -85,7 +86,7 @@ def _doubt_less_work(coverages: Coverages, result: Diff) -> None:
     result.uniform_pct = None
     judged: list[Diff | PhaseChange] = [result, *result.phases]
     for one in judged:
-        if obstacle or one.verdict != "slower":
+        if obstacle or one.verdict != "slower" or (one.change_pct or 0) <= MIN_EFFECT_PCT:
             one.verdict = "cannot_tell"
 
 
@@ -96,7 +97,7 @@ def _find_patterns(connection: Connection, result: Diff, before: Profile, after:
     kernels = kernel_patterns.kernels_of(connection, [before.run], [after.run], result.metric, by_batch)
     result.uniform_pct = None if result.verdict == "same" else kernel_patterns.uniform_pct(kernels, result)
     if after.steps and (why := kernel_patterns.less_work(kernels)):
-        result.less_work = f"{after.run} {why}"
+        result.less_work = f"the run {after.run} {why}"
 
 
 def _compare_per_call(connection: Connection, result: Diff) -> None:

@@ -31,7 +31,8 @@ def recent_rises(trend: Trend) -> list[Regression]:
 def starts_near(series: Series, change: ChangePoint) -> list[str]:
     """The runs at which the change may have begun. A few more nights can move its date by one."""
     runs = [point.run for point in series.points]
-    first, last = (runs.index(run or change.run) for run in (change.earliest_run, change.latest_run))
+    bounds = (change.earliest_run, change.latest_run)  # an incomplete run is not among the points
+    first, last = (runs.index(run if run and run in runs else change.run) for run in bounds)
     return runs[max(min(first, runs.index(change.run) - 1), 0) : max(last, runs.index(change.run) + 1) + 1]
 
 
