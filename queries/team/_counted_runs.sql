@@ -10,4 +10,4 @@ JOIN run_jobs USING (run)
 JOIN recorded USING (run)
 WHERE basis = 'timeline' AND wall_ns > 0 AND job IS NOT NULL
   AND (chosen::VARCHAR[] IS NULL OR list_contains(chosen::VARCHAR[], run))
-QUALIFY row_number() OVER (PARTITION BY job ORDER BY time DESC, _natural_order(run) DESC) = 1
+QUALIFY row_number() OVER (PARTITION BY job ORDER BY time DESC, length(run) DESC, run DESC) = 1

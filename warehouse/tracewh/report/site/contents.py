@@ -27,7 +27,7 @@ RUNS = """SELECT run, job, time, hardware, ranks, ranks_present, labels, main_me
       FROM findings f LEFT JOIN finding_gains g USING (run, finding)
       ORDER BY run, position, coalesce(g.gain_pct, cost_pct) DESC NULLS LAST, cost_ns DESC
     ) USING (run)
-    ORDER BY time DESC, _natural_order(run) DESC"""
+    ORDER BY time DESC, length(run) DESC, run DESC"""
 
 
 @dataclass
