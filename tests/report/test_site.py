@@ -76,7 +76,7 @@ def test_the_front_page_leads_with_what_got_slower_and_who_should_look(site, sho
     assert "too recent" in entries.first.inner_text()
     for words in ("+60.0 µs, slower: bert_kernel", "Open since 2025-01-04", "author=dev3", "owner=bert-team", MARKUP):
         assert words in entries.last.inner_text()
-    assert re.search(r"Changed with it: \w+ 12\.2 → 12\.4", entries.last.inner_text())
+    assert re.search(r"Changed with it: .*driver.* 12\.2 → 12\.4", entries.last.inner_text())
     page.get_by_text("1 accepted or mended").click()
     assert "Mended by dlrm-7" in page.locator(".regression.mended").inner_text()
 
