@@ -8,8 +8,9 @@ WITH placed AS MATERIALIZED (
   SELECT run, time, nullif(labels['job'], '') AS label, line, is_successor FROM runs LEFT JOIN _run_lineage USING (run)
 ),
 firsts AS (
-  SELECT line, min_by(run, (time, length(run), run), 2) AS runs, runs[1] AS first_run,
-    if(len(runs) = 1, first_run, nullif(_common_words(runs[1], runs[2]), '')) AS name
+  SELECT line, min_by(run, (time, length(run), run), 6) AS runs, runs[1] AS first_run,
+    list_transform(list_zip(runs[:-2], runs[2:]), lambda pair: nullif(_common_words(pair[1], pair[2]), '')) AS shared,
+    if(len(runs) = 1, first_run, list_mode(shared)) AS name
   FROM placed
   WHERE label IS NULL AND line IS NOT NULL
   GROUP BY line

@@ -18,15 +18,17 @@ class Difference(NamedTuple):
 
 def difference(connection: Connection, before: str, after: str) -> Difference | None:
     """Why two runs are different jobs. The connection sees these two only."""
-    query = """SELECT labels['job'], variant, basis FROM _run_work JOIN run_profiles USING (run)
-        WHERE run = $1::VARCHAR"""
-    (label, variant, basis), (other_label, other_variant, other_basis) = (
+    query = """SELECT labels['job'], variant, is_replay, len(list_filter(items, lambda i: i.aspect = 'kernel')) > 0
+        FROM _run_work JOIN run_profiles USING (run) WHERE run = $1::VARCHAR"""
+    (label, variant, is_replay, has_kernels), (other_label, other_variant, other_is_replay, other_has_kernels) = (
         connection.execute(query, [run]).fetchall()[0] for run in (before, after)
     )
     if label and label == other_label:
         return None
     # Versions of a replayed kernel differ in name and size on purpose, and are paired by rules of their own.
-    if None not in (variant, other_variant) and variant != other_variant and "replay" not in (basis, other_basis):
+    # A capture that lost its kernels says nothing of its job.
+    can_tell = has_kernels is not None and has_kernels == other_has_kernels and not (is_replay or other_is_replay)
+    if can_tell and variant != other_variant:
         ((relation,),) = connection.execute("SELECT any_value(relation) FROM _likeness").fetchall()
         if relation in (None, "other work"):
             why = "they have few kernels and operators in common"

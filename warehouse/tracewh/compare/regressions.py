@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from msgspec.structs import asdict
 
 from tracewh.compare import budgets
+from tracewh.compare.causes import OF_PHASE
 from tracewh.compare.results import ChangePoint, Regression, Series, Trend
 
 LABEL, ACCEPTED = "regression", "accepted"
@@ -19,13 +21,15 @@ COLUMNS = ("job", "run", "metric", "change_pct", "state", "time", "before", "aft
 
 def regressions_in(trend: Trend) -> list[Regression]:
     """The open ones first, and of those the newest, and then the largest."""
-    return _in_order([one for series in trend.series for one in _of_series(series, trend.threshold_pct)])
+    found = [(series, one) for series in trend.series for one in _of_series(series, trend.threshold_pct)]
+    return _in_order(_each_once(found, trend.threshold_pct))
 
 
 def recent_rises(trend: Trend) -> list[Regression]:
     """The moves for the worse that are too recent to call."""
     moves = ((series, series.recent) for series in trend.series if series.recent)
-    return _in_order([_regression(series, move) for series, move in moves if _loss(move) > 0])
+    found = [(series, _regression(series, move)) for series, move in moves if _loss(move) > 0]
+    return _in_order(_each_once(found, trend.threshold_pct))
 
 
 def starts_near(series: Series, change: ChangePoint) -> list[str]:
@@ -34,6 +38,18 @@ def starts_near(series: Series, change: ChangePoint) -> list[str]:
     bounds = (change.earliest_run, change.latest_run)  # an incomplete run is not among the points
     first, last = (runs.index(run if run and run in runs else change.run) for run in bounds)
     return runs[max(min(first, runs.index(change.run) - 1), 0) : max(last, runs.index(change.run) + 1) + 1]
+
+
+def _each_once(found: list[tuple[Series, Regression]], threshold_pct: float) -> list[Regression]:
+    """Another measure of wall time adds nothing where the main metric rose as far at that run. Another phase does."""
+    shown = {run: _size(one) for series, one in found if series.is_asked_for for run in starts_near(series, one)}
+    return [
+        one
+        for series, one in found
+        if series.is_asked_for
+        or OF_PHASE.fullmatch(series.key.metric)
+        or _size(one) > shown.get(one.run, -math.inf) + threshold_pct
+    ]
 
 
 def _of_series(series: Series, threshold_pct: float) -> Iterator[Regression]:
