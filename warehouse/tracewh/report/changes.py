@@ -278,7 +278,9 @@ def series_text(series: Series) -> str:
     if not series.changes and not series.recent and is_too_noisy(series):
         return f"{text}: too noisy to tell. If these runs are of several jobs, label them job=NAME"
     text += f": {count_of(len(series.changes), 'lasting change') if series.changes else 'no lasting change'}"
-    return f"{text}, and a move that is too recent to call" if series.recent else text
+    if move := series.recent:
+        return f"{percent(move.change_pct, True)} since {move.run}, which is too recent to call. Before that, {text}"
+    return text
 
 
 def change_text(change: Change) -> str:
