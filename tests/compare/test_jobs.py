@@ -2,7 +2,8 @@
 
 import pytest
 
-from support import CORPUS, PAIRS, ingested, rows
+import tracewh
+from support import CORPUS, PAIRS, command, ingested, rows
 from support.jobs import write_steps
 
 BERT = {"embed": 10, "gemm_a": 40, "softmax": 20, "norm": 30}
@@ -86,3 +87,43 @@ def test_real_jobs(tmp_path):
         "SELECT list(regexp_extract(run, 'bert|sglang|eager|graph$') ORDER BY run) FROM run_jobs GROUP BY job",
     )
     assert sorted(runs for (runs,) in groups) == [["bert", "bert"], ["eager", "graph"], ["sglang"]]
+
+
+RENAMED = {f"{name}_v2": 1.2 * us for name, us in BERT.items()}
+
+
+def lineage(folder, runs):
+    """Each run is its name, night, kernels and grid. Those named pr get that label."""
+    for name, number, kernels, blocks in runs:
+        write_steps(folder / name.partition("-")[0] / f"{name}.json", kernels, number, blocks)
+    warehouse = tracewh.open(folder / "wh")
+    for kind in {name.partition("-")[0] for name, *_ in runs}:
+        warehouse.ingest(sorted((folder / kind).iterdir()), labels={"kind": kind})
+    return warehouse
+
+
+def test_pull_requests_before_and_after_an_upgrade_do_not_split_its_job(tmp_path):
+    nights = [(f"night-{n:02}", n, BERT if n < 7 else RENAMED, 8) for n in range(13)]
+    tried = [(f"pr-{n}", n + 0.5, RENAMED if n < 7 else BERT, 8) for n in (4, 5, 6, 11)]
+    warehouse = lineage(tmp_path, nights + tried)
+    assert [job["runs"] for job in warehouse.jobs()] == [17]
+    assert [(one.run, one.state) for one in warehouse.regressions(where={"kind": "night"})] == [("night-07", "open")]
+    assert warehouse.check("pr-5", where={"kind": "night"}).verdict == "regression"
+
+
+def test_alike_jobs_that_take_turns_stay_apart_and_a_resized_one_is_said(tmp_path):
+    runs = [(f"a-{n:02}", n, BERT | {"gemm_a": 40 if n < 6 else 50}, 8) for n in range(10)]
+    runs += [(f"a-b{n:02}", n + 0.1, BERT | {"extra": 10}, 8) for n in range(10)]
+    runs += [(f"a-c{n:02}", n, {"conv": 50, "pool": 30, "relu": 20}, 8 if n < 6 else 10) for n in range(8)]
+    warehouse = lineage(tmp_path, runs)
+    assert [(one.run, round(one.change_pct)) for one in warehouse.regressions()] == [("a-06", 10)]
+    said = " ".join(command("regressions", "-w", warehouse.path).stdout.split())
+    assert "From a-c06 on, the program of a-c05 runs at other sizes" in said
+
+
+def test_a_smaller_batch_of_a_labelled_job_does_not_pass(tmp_path):
+    for n in range(6):
+        write_steps(tmp_path / f"in/run-{n}.json", BERT, n, blocks=8 if n < 5 else 4)
+    warehouse = ingested(tmp_path, tmp_path / "in", labels={"job": "mine"})
+    for check in (warehouse.check("run-5"), warehouse.check("run-5", baseline="run-4")):
+        assert (check.verdict, "other sizes" in check.reason) == ("cannot_tell", True)

@@ -14,7 +14,7 @@ from tracewh.compare.results import ChangePoint, Point, Series, SeriesKey, Trend
 STATES = "SELECT job, run, metric, round(change_pct), state FROM regressions ORDER BY run"
 
 
-def states_of(levels, metric="step_wall_ns", unit="ns"):
+def trend_of(levels, metric="step_wall_ns", unit="ns"):
     """Of a history that has these levels, each from a run that is named by its place."""
     key = SeriesKey(metric=metric, unit=unit, hardware=None, ranks=1, basis=None)
     points = [Point(run=str(n), time=night(n), value=v, labels={}, time_source="given") for n, v in enumerate(levels)]
@@ -23,7 +23,11 @@ def states_of(levels, metric="step_wall_ns", unit="ns"):
                     previous_run=a.run, series=key, diff_runs=(a.run, b.run))
         for a, b in pairwise(points)
     ]  # fmt: skip
-    trend = Trend([Series(key=key, points=points, changes=changes)])
+    return Trend([Series(key=key, points=points, changes=changes)])
+
+
+def states_of(*history):
+    trend = trend_of(*history)
     assert recent_rises(trend) == []
     return {int(one.run): one.mended_run and int(one.mended_run) for one in regressions_in(trend)}
 
@@ -40,6 +44,7 @@ def states_of(levels, metric="step_wall_ns", unit="ns"):
         ([100, 120, 130, 120], {1: None, 2: 3}),
         ([100, 120, 130, 110], {1: 3, 2: None}),
         ([100, 120, 130, 100], {1: 3, 2: 3}),
+        ([100, 120, 110, 115, 95], {1: 4, 3: 4}),
         ([100, 110, 100, 110], {1: 2, 3: None}),
     ],
 )
@@ -49,6 +54,13 @@ def test_a_later_gain_mends_the_regression_that_it_takes_back(levels, mended_at)
 
 def test_a_fall_in_throughput_is_the_regression():
     assert states_of([100, 120, 90], "tokens_per_s", None) == {2: None}
+
+
+@pytest.mark.parametrize(("level", "state"), [(104, "accepted"), (135, "open")])
+def test_accepting_a_small_rise_does_not_accept_a_large_one(level, state):
+    trend = trend_of([100, level])
+    trend.series[0].points[0].labels["accepted.step_wall_ns"] = "3.5%"
+    assert [one.state for one in regressions_in(trend)] == [state]
 
 
 @pytest.fixture

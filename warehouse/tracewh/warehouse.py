@@ -363,16 +363,16 @@ class Warehouse:
 
         It takes the options of `regressions`.
         """
-        from tracewh.compare import accepting, regressions
+        from tracewh.compare import accepting
 
         self._read(lambda connection: None, Scope([run], ()))
         trend = self.trend(**selection)
         found = accepting.begun_at(trend, run)
         if undo:
-            for marked in accepting.marked_runs(trend, found):
-                self.label(marked, unset=[regressions.LABEL])
+            for marked, key in accepting.marks_of(trend, found):
+                self.label(marked, unset=[key])
         else:
-            self.label(run, {regressions.LABEL: regressions.ACCEPTED})
+            self.label(run, accepting.labels_for(found))
         for one in found:
             one.state = "mended" if one.mended_run else "open" if undo else "accepted"
         return found

@@ -44,7 +44,7 @@ def regressions(
     found = tracewh.open(warehouse).regressions(metric, where=filters(where), by=by or (), threshold=threshold)
     left_out = unjudged_text(found.trend)
     warnings = [f"Too recent to call. {change_point_text(one)}" for one in found.recent] + [left_out] * bool(left_out)
-    blocks = regression_blocks(found, found.recent, left_out)
+    blocks = regression_blocks(found, left_out)
     print_result(format, blocks, [one.to_dict() for one in found], regression_rows(found), warnings)
 
 
@@ -59,7 +59,8 @@ def accept(
 ) -> None:
     """Mark the regression that began at a run as meant.
 
-    It gives the run the label regression=accepted. Use the same options with which `regressions` lists it.
+    It notes the size in a label of the run, such as accepted.step_wall_ns=7.1%.
+    Use the same options with which `regressions` lists it.
 
     \b
     Example:

@@ -1,9 +1,9 @@
-"""Find the runs whose label says that a regression was meant."""
+"""Work out which labels `accept` sets or takes away."""
 
 from __future__ import annotations
 
-from tracewh.compare.regressions import ACCEPTED, LABEL, recent_rises, regressions_in, starts_near
-from tracewh.compare.results import Regression, Trend
+from tracewh.compare.regressions import label_of, recent_rises, regressions_in, size_pct, starts_near
+from tracewh.compare.results import Regression, Series, Trend
 from tracewh.errors import TracewhError
 
 NAMED_AT_MOST = 5
@@ -12,25 +12,29 @@ NAMED_AT_MOST = 5
 def begun_at(trend: Trend, run: str) -> list[Regression]:
     """The regressions that began at this run, or may have. One that is too recent to call counts too."""
     every = [*regressions_in(trend), *recent_rises(trend)]
-    if found := [one for one in every if run in (one.run, *_uncertain_starts(trend, one))]:
+    if found := [one for one in every if run in starts_near(_series_of(trend, one), one, margin=0)]:
         return found
     still_open = list(dict.fromkeys(one.run for one in every if one.state == "open"))
     hint = f"the open ones began at {', '.join(still_open[:NAMED_AT_MOST])}" if still_open else "none is open"
-    raise TracewhError(f"no regression began at {run}; {hint}")
+    raise TracewhError(f"no regression began at {run}; {hint}. If you listed it with --where or --by, give those too")
 
 
-def marked_runs(trend: Trend, found: list[Regression]) -> list[str]:
-    """The runs whose labels make these regressions accepted."""
-    marked = []
+def labels_for(found: list[Regression]) -> dict[str, str]:
+    return {label_of(one): f"{size_pct(one):.1f}%" for one in found}
+
+
+def marks_of(trend: Trend, found: list[Regression]) -> list[tuple[str, str]]:
+    """The runs and labels that make these regressions accepted."""
+    marks = []
     for one in found:
-        series = next(series for series in trend.series if series.key == one.series)
-        near = starts_near(series, one)
-        marked += [point.run for point in series.points if point.run in near and point.labels.get(LABEL) == ACCEPTED]
-    return list(dict.fromkeys(marked))
+        near = starts_near(series := _series_of(trend, one), one)
+        marks += [(p.run, label_of(one)) for p in series.points if p.run in near and label_of(one) in p.labels]
+    return marks
 
 
-def _uncertain_starts(trend: Trend, one: Regression) -> list[str]:
-    if not one.earliest_run or not one.latest_run:
-        return []
-    runs = [point.run for series in trend.series if series.key == one.series for point in series.points]
-    return runs[runs.index(one.earliest_run) : runs.index(one.latest_run) + 1]
+def _series_of(trend: Trend, one: Regression) -> Series:
+    return next(series for series in trend.series if series.key == one.series and one.run in _runs_of(series))
+
+
+def _runs_of(series: Series) -> set[str]:
+    return {point.run for point in series.points}

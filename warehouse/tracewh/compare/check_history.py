@@ -11,11 +11,12 @@ from typing import Any
 from tracewh.catalog.querying import materialise, records
 from tracewh.compare import batches, budgets, causes, check, gate, jobs, kernel_patterns, profiles
 from tracewh.compare.coverage import Coverages
+from tracewh.compare.jobs import JOB
 from tracewh.compare.profiles import Phase, Profile, profiles_of
 from tracewh.compare.regressions import regressions_in
 from tracewh.compare.results import Cause, Check, Comparison, Point, Regression, Series
 from tracewh.compare.run_versions import RunVersions
-from tracewh.compare.series import JOB, in_order, no_match, order_of, read_series, time_warnings
+from tracewh.compare.series import in_order, no_match, order_of, read_series, time_warnings
 from tracewh.compare.trend import trend_without_causes
 from tracewh.compare.upgrades import Methods
 from tracewh.sessions.reading import check_runs
@@ -64,7 +65,9 @@ def against_history(
         shortage = next(why for point in reversed(points) for why in _unlike(found[point.run], found[run]))
     result.reason = check.staleness(connection, [run]) or (shortage if len(history) < gate.MIN_HISTORY else "")
     if not result.reason:
-        _Judging(connection, result, history, found[run], wanted).conclude(coverages.shortfall(earlier, run))
+        usual = [profile.run for profile in history[-gate.MIN_HISTORY :]]
+        less_work = coverages.shortfall(earlier, run) or jobs.other_sizes(connection, usual, run)
+        _Judging(connection, result, history, found[run], wanted).conclude(less_work)
         result.warnings[:0] = time_warnings([point for point in points if point.run in result.baseline_runs])
     return result
 
@@ -73,7 +76,8 @@ def _of_job(
     connection: Connection, result: Check, own: Mapping[str, Any], where: Mapping[str, str]
 ) -> tuple[list[Series], str]:
     """The series of the run's job on its hardware, and what to say if they are too short. It sets `result.job`."""
-    every = read_series(connection, None, where, with_others=True)
+    jobs.selected(connection, where, also=result.run)
+    every, result.where = read_series(connection, None, where, with_others=True), dict(where)
     alike = [s for s in every if all(getattr(s.key, name) == own[name] for name in ("hardware", "ranks", "basis"))]
     result.job = where.get(JOB) or jobs.job_of(connection, result.run)
     earlier = Counter(s.key.job for s in alike if s.is_asked_for for _ in _before(own, s.points))

@@ -236,6 +236,8 @@ class Check(Change, kw_only=True):
     """The job whose history it was judged against."""
     open_regressions: list[Regression] = []
     """Of that history. They leave the verdict as it is."""
+    where: dict[str, str] = {}
+    """The labels that selected that history."""
     is_strict: bool = False
 
     @property
@@ -290,6 +292,8 @@ class Regression(ChangePoint, kw_only=True):
     state: Literal["open", "accepted", "mended"]
     mended_run: str | None = None
     """The first run of the change that took it back."""
+    mended_warnings: list[str] = []
+    """Those of that change, such as that it does less work."""
     last_run: str
     """The latest run of its series."""
 
@@ -315,6 +319,8 @@ class Series(Result, kw_only=True):
     changes: list[ChangePoint] = []
     recent: ChangePoint | None = None
     """A move of the last one or two runs, which is too recent to call."""
+    follows: Point | None = None
+    """The last run of a job that stopped before this one began, and ran the same program at other sizes."""
     is_asked_for: bool = True
     """False for another phase or measure of wall time, which is shown as it changed where the main metric did not."""
     is_at_equal_batches: bool = False

@@ -10,14 +10,14 @@ from typing import Any
 import msgspec
 
 from tracewh.catalog.querying import materialise
-from tracewh.catalog.storage_sql import has_labels, literal, text_list
+from tracewh.catalog.storage_sql import literal, text_list
 from tracewh.compare.budgets import known_name
+from tracewh.compare.jobs import JOB, note_resized, selected
 from tracewh.compare.results import Point, Series, SeriesKey
 from tracewh.errors import UsageError
 from tracewh.names import nearest
 from tracewh.store.connection import Connection
 
-JOB = "job"
 OTHER_WALL_TIMES = """(metric LIKE 'phase.%.wall_ns' OR metric = 'mean_step_wall_ns'
     OR (metric = 'wall_ns' AND main_metric = 'gpu_busy_ns'))"""
 
@@ -55,16 +55,8 @@ def read_series(
         [metric, since],
     ).fetchall()
     found = [_series(key, by, msgspec.json.decode(points, type=list[Point])) for points, *key in rows]
+    note_resized(connection, found)
     return longest_first(found)
-
-
-def selected(connection: Connection, where: Mapping[str, str]) -> str:
-    """A condition on `run` and `labels`. The key `job` also matches a job that was inferred."""
-    materialise(connection, "_run_lineage", "run_jobs")
-    labels = has_labels({key: value for key, value in where.items() if key != JOB})
-    return (
-        f"{labels} AND run IN (SELECT run FROM run_jobs WHERE job = {literal(where[JOB])})" if JOB in where else labels
-    )
 
 
 def no_match(connection: Connection, where: Mapping[str, str]) -> str:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tracewh.compare import launches
 from tracewh.compare.diff import FAR_SLOWER
@@ -227,7 +228,7 @@ def check_blocks(check: Check) -> Iterator[Block]:
     if check.open_regressions:
         yield Heading("Open regressions of this job", "regressions")
         yield from (Text(f"{change_point_text(one)}.") for one in check.open_regressions)
-        yield Text("They leave this verdict as it is. If one was meant, `tracewh accept RUN` closes it.")
+        yield Text(f"They leave this verdict as it is. {accept_text(check.where)}")
 
 
 def trend_blocks(trend: Trend, width: int) -> Iterator[Block]:
@@ -248,13 +249,35 @@ def worth_showing(trend: Trend) -> tuple[list[Series], str]:
     return shown, "" if shown else "No run matches."
 
 
+def accept_text(where: Mapping[str, str]) -> str:
+    options = "".join(f" --where {shlex.quote(f'{key}={value}')}" for key, value in where.items())
+    return f"If a regression was meant, `tracewh accept RUN{options}` with its first run closes it."
+
+
+def blind_spots(series: Series) -> list[str]:
+    """Sentences on what a series leaves out, where a regression could hide."""
+    found = []
+    if series.follows:
+        old, new = series.follows, series.points[0]
+        values = " → ".join(quantity(point.value, series.key.unit) for point in (old, new))
+        found.append(
+            f"From {new.run} on, the program of {old.run} runs at other sizes ({values}), so it counts as another job. "
+            "To compare the two, give their runs the same label `job`."
+        )
+    if series.incomplete:
+        newest = list(series.incomplete.values())[-1]
+        found.append(f"Left out as incomplete: {count_of(len(series.incomplete), 'run')}. The newest: {newest}.")
+    return found
+
+
 def unjudged_text(trend: Trend) -> str:
     """A sentence on the runs in which a regression could not have been found."""
     asked_for = [series for series in trend.series if series.is_asked_for]
     short = sum(len(series.points) for series in asked_for if len(series.points) < SHORTEST_SERIES)
     noisy = [series_title(series.key) for series in asked_for if is_too_noisy(series)]
     sentences = [f"Not judged: {count_of(short, 'run')} in series of fewer than {SHORTEST_SERIES}."] if short else []
-    return " ".join([*sentences, *(f"Too noisy to tell: {title}." for title in noisy)])
+    sentences += [f"Too noisy to tell: {title}." for title in noisy]
+    return " ".join([*sentences, *(sentence for series in asked_for for sentence in blind_spots(series))])
 
 
 def is_too_noisy(series: Series) -> bool:
@@ -345,6 +368,7 @@ def _series_blocks(series: Series, width: int) -> Iterator[Block]:
     yield Heading(series_title(series.key), "run_metrics")
     yield Drawing(history_chart(series, width))
     yield Text(series_text(series))
+    yield from map(Text, blind_spots(series) if series.follows else ())
     yield from (Text(f"warning: {warning}") for warning in series.warnings)
     for change in filter(None, (*series.changes, series.recent)):
         yield from change_blocks(change, recent_text(series) if change is series.recent else change_point_text(change))

@@ -58,6 +58,7 @@ function drawRegressions(entries, jobs) {
   const verdict = pressing.length ? `${counted(open, "open regression")} and ${counted(pressing.length - open, "recent rise")}, the newest and largest first.` : "No open regression and no recent rise.";
   const caveat = unjudged ? ` Too short or too noisy to tell: ${number(unjudged)} of the ${number(jobs.length)} histories below.` : "";
   lists.regressions.replaceChildren(paragraph(verdict + caveat, "note"), ...pressing.slice(0, REGRESSIONS_SHOWN).map(regression));
+  lists.regressions.append(...jobs.flatMap((job) => job.blind_spots.map((text) => paragraph(`${job.job}: ${text}`))));
   const older = pressing.slice(REGRESSIONS_SHOWN);
   if (older.length) lists.regressions.append(folded("older", `${number(older.length)} more`, older));
   if (settled.length) lists.regressions.append(folded("settled", `${number(settled.length)} accepted or mended`, settled));

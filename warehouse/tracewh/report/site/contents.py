@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from tracewh.catalog.querying import materialise, records
 from tracewh.catalog.storage_sql import text_list
-from tracewh.compare.series import no_match, selected
+from tracewh.compare.jobs import selected
+from tracewh.compare.series import no_match
 from tracewh.errors import UsageError
 from tracewh.report.facts import Record
 from tracewh.store.connection import Connection
@@ -45,10 +46,12 @@ def read_contents(connection: Connection, where: Mapping[str, str]) -> Contents:
     runs = records(connection, RUNS.format(wanted=selected(connection, where)))
     if where and not runs:
         raise UsageError(f"{no_match(connection, where)}. Nothing was written.")
-    chosen = text_list([run["run"] for run in runs]) if where else "NULL"
+    chosen = text_list(run["run"] for run in runs)
+    connection.execute(f"DELETE FROM temp.run_jobs WHERE run NOT IN (SELECT unnest({chosen}))")  # only these count
+    materialise(connection, "counted_runs")
     return Contents(
         runs,
-        records(connection, f"FROM _counted_runs({chosen}) ORDER BY gpus DESC, job"),
-        records(connection, f"FROM _team_kernels({chosen}) ORDER BY gpus DESC, name"),
-        records(connection, f"FROM _team_findings({chosen}) ORDER BY cost_gpus DESC, gain_gpus DESC, finding"),
+        records(connection, "FROM counted_runs ORDER BY gpus DESC, job"),
+        records(connection, "FROM team_kernels ORDER BY gpus DESC, name"),
+        records(connection, "FROM team_findings ORDER BY cost_gpus DESC, gain_gpus DESC, finding"),
     )

@@ -100,6 +100,7 @@ def _jobs(histories: Sequence[Series]) -> list[Record]:
             "text": changes.series_text(series),
             "runs": [point.run for point in series.points],
             "is_judged": len(series.points) >= changes.SHORTEST_SERIES and not changes.is_too_noisy(series),
+            "blind_spots": changes.blind_spots(series),
             "others": [],
         }
         rows.append(row)
