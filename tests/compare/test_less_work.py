@@ -9,6 +9,7 @@ import pytest
 from samples.simulate import GELU, GEMM, LAYER, NORM, US, Job, traces
 from support import command, ingested, rows
 from support.jobs import night
+from tracewh.compare.kernel_patterns import Kernel, less_work
 from tracewh.report.changes import remarks
 
 JOB = Job(steps=6, ranks=2, layers=2, noise=0.002)
@@ -106,6 +107,23 @@ def test_diff_does_not_call_it_faster(warehouse):
 )
 def test_optimisations_pass_and_regressions_stand(warehouse, baseline, run, verdict):
     assert warehouse.check(run, baseline=baseline, where={"set": "nights"}).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("new_class", "new_us", "is_less_work"),
+    [
+        pytest.param("elementwise", 2, True, id="a fill"),
+        pytest.param("matmul", 2, True, id="a tiny product"),
+        pytest.param("normalization", 400, True, id="another layer norm"),
+        pytest.param("attention", 200, False, id="flash attention, twenty times as fast"),
+        pytest.param("matmul", 1000, False, id="lower precision"),
+        pytest.param("other", 2000, False, id="a fused kernel of no known class"),
+    ],
+)
+def test_a_new_kernel_replaces_work_only_if_it_could_have_done_it(new_class, new_us, is_less_work):
+    """Four of eight matrix products are gone, which took 4,000 µs, and their softmax with them."""
+    kept = [Kernel("matmul", 8, 4, 8000 * US, 4000 * US), Kernel("reduction", 4, 2, 600 * US, 300 * US)]
+    assert bool(less_work([*kept, Kernel(new_class, 0, 1, 0, new_us * US)])) == is_less_work
 
 
 def test_incomplete_runs_are_no_baseline(warehouse):

@@ -14,6 +14,10 @@ LEAST_UNIFORM_PCT = 1
 MODEL_CLASSES = ("matmul", "convolution", "attention")
 """A model's own work. An optimisation makes it quicker or gives it other kernels, and seldom does without it."""
 LESS_WORK_PCT = 30
+REPLACEMENT_PCT = 20
+"""New kernels may have taken over the work that is gone if they take this share of the time that it took."""
+MODEL_REPLACEMENT_PCT = 2
+"""The same for new kernels of the model's classes, as flash attention or a lower precision can be far quicker."""
 
 
 class Kernel(NamedTuple):
@@ -87,11 +91,20 @@ def less_work(kernels: Sequence[Kernel]) -> str | None:
     gone_ns = sum(k.before_ns * (1 - k.after_calls / k.before_calls) for k in own)
     if gone_ns <= LESS_WORK_PCT / 100 * sum(k.before_ns for k in own):
         return None
-    has_new_kernels = any(k.after_calls and not k.before_calls for k in kernels)
-    if has_new_kernels or -sum(k.change_ns for k in own) < 0.9 * gone_ns or not any(k.after_calls for k in kernels):
+    has_longer_calls = -sum(k.change_ns for k in own) < 0.9 * gone_ns
+    if _is_replaced(kernels, gone_ns) or has_longer_calls or not any(k.after_calls for k in kernels):
         return None
     before, after = sum(k.before_calls for k in own), sum(k.after_calls for k in own)
     return (
         f"does less work: {after:,.0f} matrix, convolution and attention kernels where there were {before:,.0f}, "
         "and none in their place"
+    )
+
+
+def _is_replaced(kernels: Sequence[Kernel], gone_ns: float) -> bool:
+    """Whether the new kernels take long enough to be doing the work that is gone."""
+    new = [k for k in kernels if not k.before_calls]
+    return (
+        sum(k.after_ns for k in new) >= REPLACEMENT_PCT / 100 * gone_ns
+        or sum(k.after_ns for k in new if k.kernel_class in MODEL_CLASSES) >= MODEL_REPLACEMENT_PCT / 100 * gone_ns
     )
