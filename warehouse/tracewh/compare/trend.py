@@ -53,18 +53,20 @@ def _with_changes(
     connection: Connection, histories: list[Series], min_effect_pct: float
 ) -> list[tuple[Series, list[Sides]]]:
     """A series that is not of its runs' main metric stays only if it shows what that one does not."""
-    methods, server = Methods(connection), ServerHistory(connection)
+    methods, coverages, server = Methods(connection), Coverages(connection), ServerHistory(connection)
     histories = longest_first([part for whole in histories for part in server.at_equal_batches(whole, min_effect_pct)])
-    found = [(series, _fill_in(series, methods, server, min_effect_pct)) for series in histories]
+    found = [(series, _fill_in(series, methods, coverages, server, min_effect_pct)) for series in histories]
     mains = [side for series, sides in found if series.is_asked_for for side in sides]
     return [
         (s, sides) for s, sides in found if s.is_asked_for or any(_is_news(x, mains, min_effect_pct) for x in sides)
     ]
 
 
-def _fill_in(series: Series, methods: Methods, server: ServerHistory, min_effect_pct: float) -> list[Sides]:
+def _fill_in(
+    series: Series, methods: Methods, coverages: Coverages, server: ServerHistory, min_effect_pct: float
+) -> list[Sides]:
     """No change is looked for across an upgrade. Returns each change with the runs on either side of it."""
-    every, coverages = series.points, methods.coverages
+    every = series.points
     _leave_out_incomplete(series, coverages)
     breaks = methods.breaks(series.points)
     series.warnings += [*time_warnings(series.points), *(f"not compared: {why}" for why in list(breaks.values())[-3:])]

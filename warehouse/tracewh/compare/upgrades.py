@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Sequence
 from itertools import pairwise
@@ -10,7 +9,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from tracewh.compare.coverage import Coverages
 from tracewh.compare.results import Point
 from tracewh.store.connection import Connection
 
@@ -41,12 +39,6 @@ class Methods:
         query = f"SELECT to_json(list(run)), {cells} FROM _run_methods JOIN _run_figures USING (run) GROUP BY ALL"
         alike = ((runs, Method(*method)) for runs, *method in connection.execute(query).fetchall())
         self._of_run = {run: method for runs, method in alike for run in msgspec.json.decode(runs)}
-        self._connection = connection
-
-    @functools.cached_property
-    def coverages(self) -> Coverages:
-        """How much the runs hold, which is the other thing that can pass for a change in the job."""
-        return Coverages(self._connection)
 
     def obstacle(self, before: str, after: str) -> str | None:
         """Why a difference between two runs may be tracewh's own."""
