@@ -16,6 +16,7 @@ from tracewh.compare.levels import fit
         ([10] * 9 + [13] + [10] * 9, [0]),
         ([10] * 10 + [13] * 2, [0]),
         ([10] * 10 + [13] * 6 + [10] * 10, [0, 10, 16]),
+        ([10] * 3 + [13] * 3 + [10] * 3, [0]),
         ([100] * 20 + [101.5] * 20, [0]),
         ([10] * 8 + [30] + [10] * 2 + [9] * 9, [0, 11]),
         ([0] * 5 + [3] * 5, [0, 5]),
@@ -34,6 +35,14 @@ def test_a_spike_before_a_regression_does_not_move_its_date(spike, nights_before
     values[14 - nights_before] = spike
     found = fit(values)
     assert (found.starts, found.start_ranges) == ([0, 14], [(13 if nights_before == 1 else 14, 14)])
+
+
+@pytest.mark.parametrize(("before", "after"), [(8, 6), (20, 10)])
+def test_a_clean_step_seldom_has_an_uncertain_date(before, after):
+    """The step is thirty times the noise, and there is no spike."""
+    noise = random.Random(0)
+    fits = [fit([level * noise.gauss(1, 0.005) for level in [100] * before + [115] * after]) for _ in range(600)]
+    assert sum(any(first != last for first, last in one.start_ranges) for one in fits) < 0.015 * len(fits)
 
 
 def test_spikes_are_for_the_worse():

@@ -26,6 +26,7 @@ RUNS_PER_SIDE = 12
 """How many runs before and after a change give its size."""
 CAP_SIGMAS = 4.0
 SPIKE_SIGMAS = 5.0
+ORDINARY_SIGMAS = 3.5
 MAD_TO_SIGMA = 1.4826
 MOST_CANDIDATES = 400
 # How unlikely a run is at a level, as a negative log likelihood. A spike for the better is far rarer.
@@ -87,14 +88,22 @@ def _dated(values: Floats, starts: list[int]) -> tuple[list[int], list[tuple[int
         earliest = int(likely[0])
         while earliest > first and _lies_between(values[earliest - 1], old, new):  # it may be a part of the change
             earliest -= 1
+        latest = best
+        while latest < likely[-1] and not _is_plainly_new(values[latest], old, new):
+            latest += 1
         if best == start or len(values) - best >= MIN_RUNS:
             dated.append(best)
-            ranges.append((earliest, int(likely[-1])))
+            ranges.append((earliest, latest))
     return dated, ranges
 
 
 def _costs(residuals: Floats) -> Floats:
     return np.minimum(residuals**2 / 2, np.where(residuals > 0, SPIKE_COST, GOOD_SPIKE_COST))
+
+
+def _is_plainly_new(value: float, old: float, new: float) -> bool:
+    """A spike seldom lands on the new level by chance, so the change has begun by such a run."""
+    return bool(abs(value - new) <= ORDINARY_SIGMAS and abs(value - old) > SPIKE_SIGMAS)
 
 
 def _lies_between(value: float, old: float, new: float) -> bool:
