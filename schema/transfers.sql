@@ -2,6 +2,7 @@
 -- grain: trace_id, event_id
 -- storage: trace
 -- show: direction, bytes, duration_ns, host_memory, step, op_name
+-- keywords: bandwidth, memcpy, H2D, D2H, PCIe
 CREATE TABLE transfers (
   run VARCHAR, -- The run that the trace belongs to.
   trace_id VARCHAR, -- The trace, identified by its content.

@@ -2,6 +2,8 @@
 -- The operator, shapes and module are those that most of the kernel's time goes to.
 -- grain: run, name
 -- order: gpu_ns DESC
+-- start here: 6
+-- keywords: slowest, hotspot
 WITH uses AS (
   SELECT run, name, op_name, input_dims, module, count(*) AS calls, sum(duration_ns) AS ns, list(DISTINCT rank) AS ranks
   FROM _work_origins

@@ -10,6 +10,8 @@
 -- show: position, finding, gain_pct, cost_pct, target
 -- storage: summary
 -- pending: 'not_computed' AS finding, 'Run `tracewh refresh`, or query findings_uncached. For a pruned run, see its caveats.' AS advice
+-- start here: 2
+-- keywords: bottleneck, advice, speedup, slow
 WITH replayed AS (
   SELECT *, finding IN ('launch_bound', 'kernel_gaps') AS is_graph FROM finding_gains JOIN _finding_candidates USING (run, finding)
 ),

@@ -4,6 +4,7 @@
 -- order: trace_id, pid, device, step, duration_ns DESC
 -- storage: summary
 -- pending: 'not_computed' AS cause
+-- start here: 5
 SELECT
   run, trace_id, pid, rank, device, step, state, cause,
   sum(duration_ns)::BIGINT AS duration_ns -- The time due to this cause.

@@ -7,6 +7,7 @@
 -- storage: summary
 -- spans: one trace
 -- show: device, busy_pct, span_ns, busy_ns, idle_ns, exposed_comm_ns
+-- keywords: utilisation, utilization, overlap
 SELECT
   run,
   trace_id,

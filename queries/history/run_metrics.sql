@@ -7,6 +7,7 @@
 -- has wall_ns, trace_gpu_busy_ns and trace_launches.
 -- grain: run, metric
 -- order: metric
+-- start here: 12
 SELECT
   run, time, metric, value, unit,
   metric = main_metric AS is_main, -- Whether diff, trend and check use it by default.

@@ -4,6 +4,7 @@
 -- grain: run
 -- order: time
 -- show: run, wall_ns, compute_ns, idle_ns, steps, hardware
+-- start here: 1
 SELECT
   run, time, hardware, ranks, basis, main_metric, steps, typical_steps, wall_ns, compute_ns, exposed_comm_ns,
   exposed_copy_ns, idle_ns, launches, noise_ns, mean_wall_ns, kernel_total_ns, traces, labels, time_source, phase,

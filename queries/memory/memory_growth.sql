@@ -2,6 +2,7 @@
 -- Needs a memory snapshot of several steps. It compares the end of the first with the end of the last.
 -- grain: trace_id, pid, device, op_name, file, line, function
 -- order: step_bytes DESC
+-- keywords: leak
 WITH ends AS (
   SELECT run, trace_id, device, min(event_id) AS first_id, max(event_id) AS last_id, count(*) - 1 AS steps
   FROM events

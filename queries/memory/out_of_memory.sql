@@ -2,6 +2,7 @@
 -- Needs a memory snapshot with a history. A program may catch the error and go on.
 -- grain: trace_id, event_id
 -- order: trace_id, event_id
+-- keywords: OOM
 SELECT
   run, trace_id, event_id, pid, device,
   start_ns AS time_ns, -- When, on the trace's own clock.

@@ -2,6 +2,7 @@
 -- grain: trace_id, pid, device
 -- storage: summary
 -- spans: one trace
+-- start here: 11
 SELECT
   run, trace_id, pid, device,
   max(bytes) FILTER (pool = 'allocated') AS peak_allocated_bytes, -- The most that was in use.

@@ -1,6 +1,7 @@
 -- How much was copied, in which direction, in what sizes, and how fast?
 -- grain: trace_id, kind, direction, host_memory, size
 -- order: total_ns DESC
+-- keywords: bandwidth, memcpy, H2D, D2H, PCIe
 SELECT
   run, trace_id, kind, direction, host_memory,
   CASE WHEN bytes < 65536 THEN 'under 64 KiB' WHEN bytes < 16777216 THEN 'under 16 MiB' WHEN bytes IS NOT NULL

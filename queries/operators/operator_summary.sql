@@ -3,6 +3,7 @@
 -- work without an operator. Backward work is also shown under the forward operator that it differentiates.
 -- grain: trace_id, name
 -- order: gpu_ns DESC NULLS LAST, self_ns DESC
+-- start here: 7
 WITH backward AS (
   SELECT w.run, w.trace_id, f.name, w.duration_ns
   FROM gpu_work w

@@ -2,6 +2,7 @@
 -- Waiting is no loss in itself. The loss is the idle time after it, which idle_gaps gives under the cause sync.
 -- grain: trace_id, op_name, name
 -- order: total_ns DESC
+-- keywords: synchronize, synchronise
 SELECT
   run,
   trace_id,

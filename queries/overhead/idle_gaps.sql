@@ -3,6 +3,8 @@
 -- grain: trace_id, pid, device, start_ns
 -- check: cause_ns BETWEEN 1 AND duration_ns
 -- order: duration_ns DESC
+-- start here: 9
+-- keywords: bubble, dataloader
 WITH parts AS (
   SELECT run, trace_id, pid, rank, device, gap_start_ns, cause, sum(duration_ns) AS cause_ns, max(step) AS step
   FROM _slices

@@ -1,6 +1,7 @@
 -- What bounds each run's typical steps: the GPU's work, communication, the host, or latency?
 -- grain: run, bound
 -- order: share_pct DESC
+-- keywords: bottleneck
 SELECT
   run, -- The run that it belongs to.
   bound,

@@ -2,6 +2,8 @@
 -- Sums over all ranks. gpu_time says how much of it compute hid.
 -- grain: run, collective, process_group, bytes
 -- order: total_ns DESC
+-- start here: 10
+-- keywords: bandwidth, NCCL, RCCL, allreduce, communication
 SELECT
   run, collective, bytes,
   count(*) AS calls, -- Its kernels on all ranks.

@@ -5,6 +5,8 @@
 -- check: peak_pct BETWEEN 0 AND 100
 -- order: recoverable_ns DESC NULLS LAST, gpu_ns DESC
 -- show: name, recoverable_ns, peak_pct, input_dims, bound, gpu_ns, dtype, calls, tflop_per_s, gb_per_s
+-- start here: 8
+-- keywords: bandwidth, FLOPS, TFLOPS, GEMM, matmul, arithmetic intensity
 WITH modelled AS (
   SELECT run, trace_id, name, input_dims, dtype, count(*) AS calls, sum(gpu_ns) AS gpu_ns,
     if(count(flop) = count(*), sum(flop), NULL) AS flop, if(count(bytes) = count(*), sum(bytes), NULL) AS bytes,

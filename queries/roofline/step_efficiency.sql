@@ -7,6 +7,7 @@
 -- check: bandwidth_pct BETWEEN 0 AND 100
 -- check: hfu_pct BETWEEN mfu_pct AND 100
 -- storage: summary
+-- keywords: MFU, HFU, utilisation, utilization
 WITH work AS (
   SELECT run, trace_id, pid, step, sum(duration_ns) AS all_ns, sum(duration_ns) FILTER (activity = 'compute') AS computing_ns,
     sum(duration_ns) FILTER (coalesce(flop, bytes) IS NOT NULL) AS covered_ns,

@@ -4,6 +4,7 @@
 -- order: share_pct DESC
 -- storage: summary
 -- pending: 'not_computed' AS phase
+-- keywords: prefill, decode, throughput
 WITH means AS (
   SELECT s.run, s.phase, bool_or(is_main) AS is_main, max(s.steps) AS steps, min(s.typical_steps) AS typical_steps,
     avg(s.wall_ns - coalesce(k.typical_ns, 0)) AS wall_ns, avg(s.mean_wall_ns - coalesce(k.mean_ns, 0)) AS mean_wall_ns,

@@ -7,6 +7,8 @@
 -- storage: summary
 -- spans: one trace
 -- show: step, wall_ns, compute_ns, idle_ns, exposed_comm_ns, flag
+-- start here: 4
+-- keywords: iteration, latency
 WITH split AS (
   SELECT run, trace_id, pid, step, sum(compute_ns) // count(*) AS compute_ns,
     sum(exposed_comm_ns) // count(*) AS exposed_comm_ns, sum(exposed_copy_ns) // count(*) AS exposed_copy_ns

@@ -1,6 +1,7 @@
 -- What should be kept in mind when reading each run's numbers?
 -- grain: run, code
 -- order: code <> 'no_graph_capture', severity = 'info', code
+-- start here: 3
 WITH flags AS (
   SELECT run, flag, bool_or(is_typical) AS is_used, list_sort(list(DISTINCT step)) AS steps FROM _step_flags
     WHERE flag IS NOT NULL GROUP BY run, flag

@@ -179,8 +179,8 @@ def test_each_view_that_claims_so_follows_from_one_run(tmp_path):
     runs = ["ddp", "2025-03-12", "counters_log", "pytorch-tables"]
 
     def digests(connection):
-        for view in warehouse.views():  # each is computed once, and kept for those that build on it
-            if view.kind != "macro":
+        for view in catalog.load().relations.values():  # each is computed once, and kept for those that build on it
+            if view.is_listed and view.kind != "macro":
                 connection.execute(f"CREATE TEMP TABLE {view.name} AS FROM warehouse.{view.name}")
         for view in views:
             cells = ", ".join(map(comparable, view.columns))

@@ -13,7 +13,7 @@ import duckdb
 from msgspec.structs import asdict
 
 from tracewh import opening
-from tracewh.catalog import Catalog, Relation
+from tracewh.catalog import Catalog, Relation, search
 from tracewh.catalog.querying import records
 from tracewh.compare import OF_HISTORY
 from tracewh.derive.options import DeriveOptions
@@ -139,17 +139,19 @@ class Warehouse:
         consume: Callable[[duckdb.DuckDBPyRelation], T],
         params: Parameters = None,
         *,
-        runs: Sequence[str] | None = None,
+        runs: Sequence[str] | str | None = None,
+        where: Mapping[str, object] | None = None,
         dialect: str | None = None,
         scheduler: str | None = None,
         notify: Notify | None = None,
     ) -> T:
         """Like `consume(sql(query))`, but held to one state of the warehouse while others write to it.
 
+        The query sees only the `runs` that are named, and of those, only the ones that have the labels `where`.
         With a `scheduler`, a query that is separable by run is spread over its workers. If it is not,
         it runs here and `notify` is told why. If memory runs out, `consume` is called again, with more.
         """
-        query = translate(query, dialect)
+        query, runs = translate(query, dialect), self._runs_with(where, runs)
 
         def work(connection: db.Connection) -> T:
             if _reads_regressions(scope):
@@ -180,6 +182,27 @@ class Warehouse:
         """
         with self._errors():
             return reading.repeated(*opening.for_reading(self._store), Scope(runs, may_be_pruned=True), work)
+
+    def runs(self, *, where: Mapping[str, object] | None = None) -> list[dict[str, Any]]:
+        """The runs that have these labels, oldest first. The key `job` also matches a job that was inferred."""
+        from tracewh.compare import selection
+
+        labels = checked_labels(where or {})
+        return self._read(lambda c: selection.listed_runs(c, labels), Scope(None, selection.RELATIONS))
+
+    def show(
+        self,
+        view: str,
+        *,
+        runs: Sequence[str] | str | None = None,
+        where: Mapping[str, object] | None = None,
+        limit: int | None = None,
+    ) -> list[dict[str, Any]]:
+        """The rows of a table or view, in the order that reads best. `runs` and `where` are as in `fetch`."""
+        from tracewh.report.rows import Rows
+        from tracewh.report.views import select_all
+
+        return self.fetch(select_all(self.view(view), limit), lambda r: Rows.of(r).dicts(), runs=runs, where=where)
 
     def summary(self, run: str) -> dict[str, Any]:
         """A run's typical step, findings, top kernels and caveats."""
@@ -506,9 +529,13 @@ class Warehouse:
             return set()
         return self.fetch("SELECT DISTINCT run FROM stored_traces", lambda rows: {run for (run,) in rows.fetchall()})
 
-    def views(self) -> list[Relation]:
-        """Every table, view and macro that is meant for users, with its description and columns."""
-        return [view for view in layout.load_catalog(self._store).relations.values() if view.is_listed]
+    def views(self, word: str | None = None) -> list[Relation]:
+        """The tables, views and macros, starting with the dozen that answer most questions.
+
+        With one or more words, it gives those whose name, description or columns mention them, best first.
+        """
+        listed = [view for view in layout.load_catalog(self._store).relations.values() if view.is_listed]
+        return search.search(listed, word) if word and word.strip() else search.in_reading_order(listed)
 
     def view(self, name: str) -> Relation:
         relations = layout.load_catalog(self._store).relations
@@ -532,6 +559,15 @@ class Warehouse:
             elif not shell_views.can_show(store, catalog, Scope(may_be_pruned=True)):
                 return ["-readonly", str(store.root / layout.DATABASE_FILE)]
         return ["-readonly", "-cmd", db.setup(store), str(catalog.database)]
+
+    def _runs_with(self, where: Mapping[str, object] | None, runs: Sequence[str] | str | None) -> Sequence[str] | None:
+        named = [runs] if isinstance(runs, str) else runs
+        if not where:
+            return named
+        from tracewh.compare import selection
+
+        labels = checked_labels(where)
+        return self._read(lambda c: selection.run_names(c, labels, named), Scope(None, selection.RELATIONS))
 
     def _read(self, work: Callable[[db.Connection], T], scope: Scope) -> T:
         with self._errors(), reading.session(*opening.for_reading(self._store), scope) as connection:

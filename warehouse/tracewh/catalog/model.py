@@ -40,6 +40,10 @@ class Relation(msgspec.Struct, kw_only=True):
     """How `tracewh show` sorts the rows of a run, if not by the grain."""
     show: list[str] = []
     """The columns that `tracewh show` puts first in a table."""
+    start_here: int = 0
+    """Its place among the views that answer most questions, which `tracewh views` lists first. 0 for the others."""
+    keywords: list[str] = []
+    """Further words by which `tracewh views WORD` finds it."""
     spans: str = "one run"
     """What a row is worked out from: one trace, one run, or all runs."""
     pending: str = ""

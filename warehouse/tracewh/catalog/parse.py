@@ -16,7 +16,10 @@ from tracewh.catalog.model import OWN_TOPIC, Column, Relation
 from tracewh.catalog.own_peaks import with_own_peaks
 from tracewh.errors import TracewhError
 
-DIRECTIVE = re.compile(r"(grain|check|storage|stored as|order|show|spans|pending|reads|empty without): (.+)")
+DIRECTIVE = re.compile(
+    r"(grain|check|storage|stored as|order|show|keywords|start here|spans|pending|reads|empty without): (.+)"
+)
+LISTS = ("grain", "show", "keywords")
 MACRO = re.compile(r"CREATE\s+MACRO\s+\w+\s*\((.*?)\)\s+AS\s+(TABLE\s)?(.*)", re.DOTALL | re.IGNORECASE)
 TOKEN = re.compile(
     r"""[eE]'(?:[^'\\]|\\.)*'|'[^']*'|"[^"]*"|(\$\w*\$).*?\1|(?P<comment>--[^\n]*|/\*.*?\*/)|\w+|\S""", re.DOTALL
@@ -100,7 +103,7 @@ def _split_header(text: str, is_own: bool) -> tuple[dict[str, Any], str]:
     prose = []
     for line in (line[2:].strip() for line in lines[:length]):
         directive = DIRECTIVE.fullmatch(line)
-        if not directive or (is_own and directive[1] in ("reads", "stored as", "empty without")):
+        if not directive or (is_own and directive[1] in ("reads", "stored as", "empty without", "start here")):
             prose.append(line)
         elif directive[1] == "check":
             header["checks"].append(directive[2])
@@ -110,10 +113,12 @@ def _split_header(text: str, is_own: bool) -> tuple[dict[str, Any], str]:
             header["empty_without"].append(directive[2])
         elif directive[1] == "stored as":
             header["family"] = directive[2]
+        elif directive[1] == "start here":
+            header["start_here"] = int(directive[2])
         elif directive[0] == "storage: temporary":
             header["is_temporary"] = True
         else:
-            header[directive[1]] = directive[2].split(", ") if directive[1] in ("grain", "show") else directive[2]
+            header[directive[1]] = directive[2].split(", ") if directive[1] in LISTS else directive[2]
     header["description"] = "\n".join(filter(None, ["".join(prose[:1]), " ".join(prose[1:])]))
     return header, "\n" * length + "\n".join(lines[length:])  # so that errors name the right line
 

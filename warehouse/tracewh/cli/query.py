@@ -123,7 +123,7 @@ def views(
     from tracewh.report import views as library
 
     opened = tracewh.open(warehouse)
-    found = library.matching(opened.views(), word)
+    found = opened.views(word)
     if found and all(view.name != word.lower() for view in opened.views()):
         print_rows(library.listing(found), format)
     elif format == Format.table:

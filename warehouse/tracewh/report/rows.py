@@ -35,6 +35,9 @@ class Rows:
             relation = relation.project(cells)
         return cls(columns, relation.iter_rows(10_000))
 
+    def dicts(self) -> list[dict[str, Any]]:
+        return [dict(zip(self.columns, row)) for row in self.values]
+
 
 def write_rows(rows: Rows, format: str, out: IO[str], width: int | None = None) -> int:
     """`width` is that of the terminal, which a table is then made to fit. Returns the number of rows."""

@@ -15,18 +15,6 @@ from tracewh.report.rows import Rows
 from tracewh.report.text import inert
 
 
-def matching(views: Iterable[Relation], word: str) -> list[Relation]:
-    """Those that mention the word; those with it in their name or topic come first."""
-    word = word.lower()
-
-    def closeness(view: Relation) -> int:
-        places = (f"{view.name} {view.topic}", view.description, " ".join(column.name for column in view.columns))
-        return next((index for index, text in enumerate(places) if word in text.lower()), len(places))
-
-    found = (view for view in views if view.is_listed and closeness(view) < 3)
-    return sorted(found, key=lambda v: (closeness(v), v.topic, v.name))
-
-
 def listing(views: Iterable[Relation]) -> Rows:
     return Rows(("name", "kind", "topic", "question"), [(v.name, v.kind, v.topic, v.question) for v in views])
 
@@ -87,12 +75,16 @@ def _readable_cell(column: str, value: object) -> object:
     return short_dims(value) if column == "input_dims" and isinstance(value, str) else with_unit(column, value)
 
 
-def select_all(view: Relation) -> str:
-    """A view's rows, in the order that reads best."""
+def select_all(view: Relation, limit: int | None = None) -> str:
+    """A view's rows, in the order that reads best. A limit of 0 or None gives them all."""
+    if limit is not None and limit < 0:
+        raise UsageError("the limit cannot be negative; give a number of rows, or 0 for all of them")
     if view.kind == "macro":
         call = f"{view.name}({', '.join(view.parameters)})"
-        raise UsageError(f'{view.name} is a macro: tracewh sql "{"FROM" if view.columns else "SELECT"} {call}"')
+        query = f"{'FROM' if view.columns else 'SELECT'} {call}"
+        raise UsageError(f'{view.name} is a macro, so it needs arguments. Call it in a query: tracewh sql "{query}"')
     has_run = any(column.name == "run" for column in view.columns)
     within_run = [view.order] if view.order else [identifier(name) for name in view.grain]
     keys = ["time", "run"] if view.name == "runs" else ["run", *within_run] if has_run else within_run
-    return f"FROM {identifier(view.name)}" + (f" ORDER BY {', '.join(keys)}" if keys else "")
+    order = f" ORDER BY {', '.join(keys)}" if keys else ""
+    return f"FROM {identifier(view.name)}{order}" + (f" LIMIT {int(limit)}" if limit else "")

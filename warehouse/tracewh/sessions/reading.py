@@ -179,7 +179,9 @@ def runs_lacking(connection: db.Connection, relations: Collection[Relation]) -> 
 def relation(connection: db.Connection, query: str, params: object = None) -> duckdb.DuckDBPyRelation:
     """The result of a user's query, which may only read."""
     check_read_only(connection, query)
-    connection.execute("SET lock_configuration = true")  # some table functions turn on logs, which write files
+    if not connection.execute("SELECT current_setting('lock_configuration')").fetchall()[0][0]:
+        connection.execute("SET python_enable_replacements = false")  # or Python's variables pass for tables
+        connection.execute("SET lock_configuration = true")  # some table functions turn on logs, which write files
     return connection.sql(query, params=params)
 
 
