@@ -139,9 +139,16 @@ def test_the_python_examples_run(checkout):
 @pytest.mark.parametrize("name", make_reference.PAGES)
 def test_generated_pages_are_current(name):
     def words(text):  # versions of typer lay help out differently
-        return set(re.findall(r"--[a-z-]+|^#.*", text, re.MULTILINE)) if name == "commands.md" else text
+        return set(re.findall(r"--[a-z-]+|^#.*", re.sub(r"-\n +", "-", text), re.M)) if name == "commands.md" else text
 
     assert words((make_reference.DOCS / name).read_text()) == words(make_reference.PAGES[name]()), "run `make docs`"
+
+
+def test_the_page_of_commands_has_every_help_text_and_exit_code():
+    page = "".join((make_reference.DOCS / "commands.md").read_text().split())
+    for command in typer.main.get_command(app).commands.values():
+        for text in (command.help, command.epilog, *(option.help for option in command.params)):
+            assert "".join(text.replace("\b", "").split()) in page, "run `make docs`"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

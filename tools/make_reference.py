@@ -19,12 +19,25 @@ COMMANDS_INTRODUCTION = """# Commands
 Results go to standard output, and progress and messages to standard error. `tracewh --install-completion` sets up \
 shell completion, and `NO_COLOR` turns styling off.
 
-| Exit status | Means |
+These options mean the same in every command that has them:
+
+| Option | Meaning |
 |---|---|
-| 0 | Success |
-| 1 | A refused input, a failed query, damage or a regression |
-| 2 | Wrong usage |
-| 3 | `check` cannot tell |
+| `-w DIR` | The warehouse to use. |
+| `--run RUN`, `--where KEY=VALUE` | Use only some of the runs, chosen by name or by label. |
+| `--format` | Print the result as a table, or as CSV, JSON or Markdown. |
+| `-o FILE` | Write the result to a file, in the format that its suffix names. |
+
+Options that contradict each other are an error, and so is a second value for an option that takes only one.
+
+Each command's help ends with its exit codes. In general, they are:
+
+| Exit code | Meaning |
+|---|---|
+| 0 | The command succeeded. |
+| 1 | The command failed, a file was refused, the warehouse is damaged, or `check` found a regression. |
+| 2 | The command line was wrong. |
+| 3 | `check` could not reach a verdict, or `whatif` could not make a prediction. |
 """
 REFERENCE_INTRODUCTION = """# Reference
 
@@ -35,7 +48,10 @@ and a `duckdb` shell has it in `duckdb_views()` and `duckdb_columns()`. [Concept
 
 def commands_page():
     helps = {c.__name__: CliRunner().invoke(app, [c.__name__, "--help"], prog_name="tracewh").output for c in COMMANDS}
-    return "\n".join([COMMANDS_INTRODUCTION, *(f"## {name}\n\n```text\n{text}```\n" for name, text in helps.items())])
+    index = ["| Command | What it does |", "|---|---|"]
+    index += [f"| {_link(command.__name__)} | {command.__doc__.splitlines()[0]} |" for command in COMMANDS]
+    sections = (f"## {name}\n\n```text\n{text}```\n" for name, text in helps.items())
+    return "\n".join([COMMANDS_INTRODUCTION, *index, "", *sections])
 
 
 def _section(relation):

@@ -14,4 +14,5 @@ SELECT
   hardware, ranks, basis, labels
 FROM _run_values
 JOIN run_profiles USING (run)
-WHERE metric IS NOT NULL
+-- A server's steps without work last for as long as no request comes, which says nothing about the program.
+WHERE metric IS NOT NULL AND metric NOT IN ('phase.idle.wall_ns', 'phase.idle.tokens_per_s')

@@ -1,11 +1,19 @@
 """Every command takes its options in the same way, and is a method of `Warehouse`."""
 
+import json
+import shlex
+
 import pytest
+import typer
+from typer.testing import CliRunner
 
 import tracewh
 from support import SAMPLES
 from support.jobs import write_kernels
+from tracewh.cli import app
 from tracewh.errors import TracewhError, UsageError
+
+COMMANDS = typer.main.get_command(app).commands
 
 
 @pytest.fixture(scope="module")
@@ -64,3 +72,90 @@ def test_show_selects_by_name_and_by_label(warehouse):
 def test_a_query_does_not_see_python_variables(warehouse):
     with pytest.raises(TracewhError, match="no table or view annotations"):
         warehouse.fetch("FROM annotations", lambda rows: rows.fetchall())
+
+
+@pytest.fixture
+def run(warehouse, tmp_path, monkeypatch):
+    """Runs a command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TRACEWH_WAREHOUSE", warehouse.location)
+    return lambda line: CliRunner().invoke(app, shlex.split(line))
+
+
+def options_of(name):
+    return {flag for option in COMMANDS[name].params for flag in option.opts}
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_is_a_method_and_explains_itself(run, name):
+    assert callable(getattr(tracewh.Warehouse, {"rm": "remove", "shell": "shell_arguments"}.get(name, name)))
+    assert "Exit codes:" in run(f"{name} --help").output
+    assert all(option.help and option.help.endswith((".", "]")) for option in COMMANDS[name].params)
+
+
+def test_options_come_in_pairs():
+    """`shell` is interactive, and the `--run` of `ingest` names a run and selects none."""
+    assert [name for name in COMMANDS if "--format" in options_of(name) and "-o" not in options_of(name)] == ["shell"]
+    assert [name for name in COMMANDS if "--run" in options_of(name) and "--where" not in options_of(name)] == [
+        "ingest"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("sql 'SELECT 1' -f q.sql", "two queries"),
+        ("sql 'SELECT 1' -o o.csv --format json", "--format json"),
+        ("sql 'SELECT 1' -o o.parquet --format csv", "--format csv"),
+        ("summary five -o o.dat", "which format"),
+        ("whatif five -o o.html", "cannot write"),
+        ("report five -o o.json", "HTML"),
+        ("export five -o o.html", "cannot write"),
+        ("check five --baseline decode --where kind=nightly", "--baseline"),
+        ("check five --metric launches:1 --metric launches:5", "two budgets"),
+        ("trend --metric launches --metric idle_ns", "more than once"),
+        ("ingest x --run a --run b", "more than once"),
+        ("ingest x --label a=1 --label a=2", "two values"),
+        ("ingest x --jobs 2 --scheduler nowhere", "--jobs"),
+        ("label five a=1 --unset a", "both set and removed"),
+        ("versions --order given", "name the runs"),
+        ("shell --run five", "tracewh_run"),
+    ],
+)
+def test_no_option_is_ignored_in_silence(run, tmp_path, line, message):
+    (tmp_path / "q.sql").write_text("SELECT 2")
+    error = run(line).exception
+    assert isinstance(error, UsageError)
+    assert message in str(error)
+    assert [file.name for file in tmp_path.iterdir()] == ["q.sql"]
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "format"),
+    [("summary five", "o.json", "json"), ("diff five five", "o.md", "markdown"), ("runs", "o.csv", "csv"),
+     ("show kernels --where job=tiny", "o.txt", "table"), ("jobs --where kind=nightly", "o.json", "json"),
+     ("views idle", "o.csv", "csv"), ("sql 'FROM runs' --where job=tiny --format csv", "o.dat", "csv")],
+)  # fmt: skip
+def test_a_file_gets_what_would_be_printed(run, tmp_path, line, name, format):
+    assert run(f"{line} -o {name}").stdout == ""
+    assert (tmp_path / name).read_text() == run(line if "--format" in line else f"{line} --format {format}").stdout
+
+
+def test_where_narrows_a_query_and_the_jobs(run):
+    assert run("sql 'SELECT run FROM runs' --where job=tiny --format csv").stdout == "run\nfive\n"
+    assert [job["job"] for job in json.loads(run("jobs --where kind=nightly --format json").stdout)] == ["decode"]
+
+
+def test_summary_writes_the_report_and_never_over_a_profile(run, tmp_path):
+    assert run("summary five -o five.html").exit_code == 0
+    assert "<html" in (tmp_path / "five.html").read_text()
+    content = write_kernels(tmp_path / "in/a.json", 5).read_text()
+    for line in ("summary in/a.json -o in/a.json", "summary in -o in/a.json", "whatif in -o in/a.json"):
+        assert isinstance(run(line).exception, UsageError)
+    assert (tmp_path / "in/a.json").read_text() == content
+
+
+def test_views_starts_with_the_dozen_and_takes_several_words(run):
+    assert run("views").stdout.startswith("Start here")
+    assert run("views bus bandwidth --format csv").stdout.splitlines()[1].startswith("collective_summary,")
+    assert "did you mean kernel_summary" in str(run("views kernal_summary").exception)

@@ -106,7 +106,7 @@ def test_diff_does_not_call_it_faster(warehouse):
     ],
 )
 def test_optimisations_pass_and_regressions_stand(warehouse, baseline, run, verdict):
-    assert warehouse.check(run, baseline=baseline, where={"set": "nights"}).verdict == verdict
+    assert warehouse.check(run, baseline=baseline, where=None if baseline else {"set": "nights"}).verdict == verdict
 
 
 @pytest.mark.parametrize(

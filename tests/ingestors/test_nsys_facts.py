@@ -287,3 +287,10 @@ def test_an_extract_may_write_integers_as_floats():
     extract = json.loads(content)
     extract["activities"] = json.loads(json.dumps(extract["activities"]), parse_int=float)
     assert read_content(json.dumps(extract).encode()) == read_content(content)
+
+
+@pytest.mark.parametrize(("setting", "is_advised"), [("false", True), ("true", False)])
+def test_blobs_are_advised_only_for_an_export_that_was_made_without_them(saved, changed, setting, is_advised):
+    script = f"INSERT INTO META_DATA_EXPORT VALUES ('EXPORT_PARAM_INCLUDE_BLOBS', '{setting}')"
+    note = notes(changed(script, saved(with_ranges("ncclAllReduce"))))["collective_size_unknown"]
+    assert ("--include-blobs" in note["message"]) == is_advised

@@ -9,6 +9,7 @@ import pytest
 
 import tracewh
 from samples.xla import message, training, viewer_json
+from tracewh.cli.ingest import describe
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"ab" * 32 + b"\nsize 1234\n"
 PACKET = message((1, message((8, 1_000_000), (10, 1), (11, message((9, 1), (11, 5), (23, "gemm"))))))
@@ -69,3 +70,24 @@ def test_in_a_folder_profiles_are_refused_and_the_rest_is_passed_over(folder):
     report = tracewh.open(folder.parent / "w").ingest(folder, jobs=1)
     assert (set(causes(report.refused)), set(causes(report.passed_over))) == (set(PROFILES), set(OTHERS))
     assert [trace.format for trace in report.added] == ["xla_trace_json"]
+
+
+EXECUTION_TRACES = {
+    "host_et.json": (b'{\n  "schema": "1.1.0-chakra.0.0.4", "pid": 7, "start_ts": 4,\n  "nodes": []}', "PyTorch"),
+    "old_et.json": (b'{"schema": "1.0.1", "pid": 7, "time": "2023-07-12 12:47:27", "nodes": []}', "PyTorch"),
+    "chakra.0.et": (b"\x12\x12\x10\n\x06schema\xea\x01\x051.0.1" + bytes(40), "Chakra"),
+    "chakra.1.et": (b"\x07\n\x050.0.4" + bytes(40), "Chakra"),
+    "chakra.0.json": (b'{\n    "workload_graph": [{"Id": 216}]}', "Chakra"),
+}
+
+
+def test_execution_traces_and_other_files_that_are_passed_over_are_named(tmp_path):
+    for name, (content, _) in EXECUTION_TRACES.items():
+        (tmp_path / name).write_bytes(content)
+    (tmp_path / "table.json").write_text('{"schema": "1.0.1", "fields": []}')
+    report = tracewh.open(tmp_path / "w").ingest(tmp_path, jobs=1)
+    lines = list(describe(report))
+    for name, (_, maker) in EXECUTION_TRACES.items():
+        assert any(name in line and f"a {maker} execution trace" in line for line in lines)
+    assert [("execution trace" in line) for line in lines if "table.json" in line] == [False]
+    assert report.ok

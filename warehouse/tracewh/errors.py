@@ -17,6 +17,10 @@ class NotAProfileError(RefusedError):
     """An input is no profile at all: passed over in a folder, refused when named directly."""
 
 
+class UnreadKindError(NotAProfileError):
+    """An input is no profile, but of a kind that is easily taken for one. In a folder, it is named with its cause."""
+
+
 class QueryError(TracewhError):
     """A query failed or is not allowed."""
 

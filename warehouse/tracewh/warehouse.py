@@ -108,7 +108,7 @@ class Warehouse:
 
         options = Options.checked(DeriveOptions.checked(step_pattern, steps), run, labels, time, replace, strict)
         if jobs is not None and jobs < 1:
-            raise UsageError("jobs must be at least 1")
+            raise UsageError("jobs must be at least 1, as it is the number of processes to use")
         flat = [p for given in paths for p in ([given] if isinstance(given, str | os.PathLike) else given)]
         crew = local_crew(jobs)
         if scheduler is not None:
@@ -306,6 +306,7 @@ class Warehouse:
         self,
         runs: Sequence[str] | str | None = None,
         *,
+        where: Mapping[str, object] | None = None,
         kernel: str | None = None,
         order: str = "name",
         output: StrPath | None = None,
@@ -317,10 +318,14 @@ class Warehouse:
         from tracewh.compare.kernel_versions import RELATIONS, versions
         from tracewh.report.kernel_versions import versions_page
 
-        if runs is None:
+        if runs is not None:
+            runs = self._runs_with(where, runs)
+        elif order == "given":
+            raise UsageError("--order given keeps the order in which you name the runs; name the runs, or leave it out")
+        else:
             query = "SELECT DISTINCT run FROM _replayed_kernels ORDER BY run"
-            runs = [run for (run,) in self.fetch(query, lambda found: found.fetchall())]
-        names = list(dict.fromkeys([runs] if isinstance(runs, str) else runs))
+            runs = [run for (run,) in self.fetch(query, lambda found: found.fetchall(), where=where)]
+        names = list(dict.fromkeys(runs or ()))
         result = self._read(lambda connection: versions(connection, names, kernel, order), Scope(names, RELATIONS))
         if output:
             self._write_page(output, versions_page(result))
@@ -355,10 +360,10 @@ class Warehouse:
             self._write_page(output, trend_page(result))
         return result
 
-    def jobs(self) -> list[dict[str, Any]]:
+    def jobs(self, *, where: Mapping[str, object] | None = None) -> list[dict[str, Any]]:
         """The rows of the view `jobs`, with the one that ran last first."""
-        query = "FROM jobs ORDER BY last_time DESC, job"
-        return self._read(lambda connection: records(connection, query), Scope(None, ["jobs"]))
+        query, scope = "FROM jobs ORDER BY last_time DESC, job", Scope(self._runs_with(where, None), ["jobs"])
+        return self._read(lambda connection: records(connection, query), scope)
 
     def regressions(
         self,
@@ -382,7 +387,7 @@ class Warehouse:
         return Regressions(regressions_in(trend), recent_rises(trend), trend)
 
     def accept(self, run: str, *, undo: bool = False, **selection: Any) -> list[Regression]:
-        """Mark the regression that began at this run as meant, and return it.
+        """Mark the regression that began at this run as intended, and return it.
 
         It takes the options of `regressions`.
         """
@@ -419,6 +424,8 @@ class Warehouse:
         from tracewh.compare.check_run import against_run
         from tracewh.report.displayable import DisplayableCheck
 
+        if baseline is not None and where:
+            raise UsageError("--baseline and --where are two ways to choose the baseline; give only one of them")
         limits = budgets.checked_percentage(threshold), budgets.parsed(metrics, threshold)
         if baseline is not None:
             result = self._read(lambda c: against_run(c, run, baseline, *limits), Scope([run, baseline], OF_PAIR))
@@ -456,7 +463,7 @@ class Warehouse:
         from tracewh.upkeep import edit
 
         if targets and (before is not None or where):
-            raise UsageError("either name the runs, or select them with --before and --where")
+            raise UsageError("either name the runs, or select them with --before and --where, but do not do both")
         with self._deleting(dry_run) as (store, catalog):
             is_selected = before is not None or where
             return edit.remove(
@@ -470,7 +477,7 @@ class Warehouse:
         from tracewh.upkeep.retention import prune
 
         if not before:
-            raise UsageError("say before when, such as 2026-01-31 or 90d")
+            raise UsageError("--before is empty; give it a date such as 2026-01-31, or an age such as 90d")
         with self._deleting(dry_run) as (store, catalog):
             return prune(store, catalog, _selected(store, catalog, before, where), dry_run)
 
@@ -484,7 +491,7 @@ class Warehouse:
         # Each afresh, as an open one may not have seen the latest edit of the user's own files in a bucket.
         own, other = store_at(self.location), store_at(target.location if isinstance(target, Warehouse) else target)
         if other.root.resolve() == self.path.resolve():
-            raise UsageError(f"{self.location} cannot be copied into itself")
+            raise UsageError(f"{self.location} cannot be copied into itself; name another destination")
         with self._errors():
             source, catalog = opening.for_reading(own)
             runs = _selected(source, catalog, None, where)
@@ -498,6 +505,7 @@ class Warehouse:
         self,
         *,
         run: str | Sequence[str] | None = None,
+        where: Mapping[str, object] | None = None,
         step_pattern: str | None = None,
         steps: str | None = None,
         reread: bool = False,
@@ -509,7 +517,7 @@ class Warehouse:
         """
         from tracewh.upkeep.refresh import refresh
 
-        runs, options = [run] if isinstance(run, str) else run, DeriveOptions.checked(step_pattern, steps)
+        runs, options = self._runs_with(where, run), DeriveOptions.checked(step_pattern, steps)
         with self._writing(renews_views=False) as catalog:
             return refresh(self._store, catalog, runs, options, reread)
 
@@ -541,7 +549,7 @@ class Warehouse:
         relations = layout.load_catalog(self._store).relations
         if name.lower() not in relations:
             listed = (view.name for view in self.views())
-            raise QueryError(f"there is no table or view {name}{nearest(name, listed)}")
+            raise QueryError(f"there is no table or view {name}{nearest(name, listed) or '; see `tracewh views`'}")
         return relations[name.lower()]
 
     def database(self) -> Path:
@@ -550,12 +558,17 @@ class Warehouse:
             store, catalog = opening.for_shell(self._store)
             return mirror(store, catalog, ()) if isinstance(store, BucketStore) else store.root / layout.DATABASE_FILE
 
-    def shell_arguments(self, runs: Sequence[str] = ()) -> list[str]:
+    def shell_arguments(self, runs: Sequence[str] = (), *, where: Mapping[str, object] | None = None) -> list[str]:
         """For a `duckdb` shell that works whoever else has the warehouse open. Of a bucket, `runs` are fetched."""
+        if (runs or where) and not isinstance(self._store, BucketStore):
+            raise UsageError(
+                "--run and --where choose what is downloaded from a bucket, and this warehouse is on a disk; "
+                "to look at one run, type SET VARIABLE tracewh_run = 'NAME'; in the shell"
+            )
         with self._errors():
             store, catalog = opening.for_shell(self._store)
             if isinstance(store, BucketStore):
-                mirror(store, catalog, runs)
+                mirror(store, catalog, self._runs_with(where, runs or None) or ())
             elif not shell_views.can_show(store, catalog, Scope(may_be_pruned=True)):
                 return ["-readonly", str(store.root / layout.DATABASE_FILE)]
         return ["-readonly", "-cmd", db.setup(store), str(catalog.database)]

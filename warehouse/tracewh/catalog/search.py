@@ -25,7 +25,8 @@ def search(views: Iterable[Relation], text: str) -> list[Relation]:
     words = [_singular(word) for word in typed if word not in FILLER_WORDS] or typed
     scored = [(view, [_score(view, word) for word in words]) for view in in_reading_order(views)]
     most = max((sum(map(bool, scores)) for _, scores in scored), default=0)
-    found = [(view, sum(scores)) for view, scores in scored if most and sum(map(bool, scores)) == most]
+    needed = most if len(text.split()) > 1 else len(words)  # a name such as idle_gaps must match in all its parts
+    found = [(view, sum(scores)) for view, scores in scored if needed and sum(map(bool, scores)) == needed]
     found.sort(key=lambda pair: (_words(pair[0].name) != typed, -pair[1]))
     return [view for view, _ in found]
 

@@ -6,12 +6,14 @@ import io
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
-from tracewh.cli import analyse, compare, ingest, predict, process, query, team, upkeep
+from tracewh.cli import analyse, compare, exit_codes, ingest, predict, process, query, team, upkeep
 from tracewh.cli.common import say
 from tracewh.errors import TracewhError, UsageError
 
@@ -24,8 +26,21 @@ COMMANDS: tuple[Callable[..., None], ...] = (
     *(team.jobs, team.regressions, team.accept, compare.site),
     *(upkeep.label, upkeep.rm, upkeep.prune, upkeep.copy, upkeep.refresh, upkeep.verify),
 )
+
+
+class StrictCommand(TyperCommand):
+    """Refuses a second value for an option that takes one, which would otherwise replace the first in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not (option.multiple or getattr(option, "is_flag", False) or ctx.resilient_parsing):
+                raise UsageError(f"{option.opts[-1]} was given more than once, but it takes only one value here")
+        return super().parse_args(ctx, args)
+
+
 for command in COMMANDS:
-    app.command()(command)
+    app.command(cls=StrictCommand, epilog=exit_codes.epilog(command.__name__))(command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -40,12 +55,15 @@ def _print_version(wanted: bool) -> None:
 def tracewh(
     version: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
 ) -> None:
-    """A warehouse for GPU profiles: PyTorch, Nsight, ROCm and XLA in one SQL schema.
+    """A warehouse for GPU profiles. It reads the profiles of PyTorch, Nsight, ROCm and XLA into one SQL schema,
+    finds a run's bottleneck, and compares runs. `tracewh COMMAND --help` explains each command.
 
     \b
-    Example:
-      tracewh ingest profiles/
-      tracewh summary RUN
+    To start:
+      tracewh summary trace.json.gz    Find the bottleneck of one profile.
+      tracewh ingest profiles/         Keep profiles in ./traces.wh.
+      tracewh runs                     List the runs that they became.
+      tracewh diff BEFORE AFTER        See what changed between two runs.
     """
 
 
@@ -62,7 +80,7 @@ def main() -> None:
     except TracewhError as error:
         _fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except MemoryError:
-        _fail("there is not enough memory; see `ulimit -v`, or use fewer --jobs")
+        _fail("there is not enough memory; check the limit with `ulimit -v`, or for an ingest, lower --jobs")
     except OSError as error:  # the library reports its own files, so this is the output
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else the last flush fails again
         if isinstance(error, BrokenPipeError):

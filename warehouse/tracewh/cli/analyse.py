@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import tracewh
-from tracewh.cli.common import Format, FormatOption, WarehouseOption, print_result, say
-from tracewh.cli.ingest import refusal_lines
-from tracewh.errors import UsageError
+from tracewh.cli.common import FormatOption, WarehouseOption, say
+from tracewh.cli.ingest import refusal_lines, unread_lines
+from tracewh.cli.output import HTML, Output, PageOutputOption, check_is_no_input, check_suffix
 from tracewh.location import SCHEMES
 from tracewh.report.text import count_of
 
@@ -21,44 +21,59 @@ if TYPE_CHECKING:
     from tracewh.ingest.report import IngestReport
     from tracewh.warehouse import Warehouse
 
-RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run, or a profile's file or folder.")]
-OutputOption = Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The file to write.")]
+RunArgument = Annotated[
+    str, typer.Argument(metavar="RUN", help="The name of a run, or the path of a profile's file or folder.")
+]
+FileOption = Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The file to write.")]
 
 
-def summary(run: RunArgument, warehouse: WarehouseOption = None, format: FormatOption = Format.table) -> None:
-    """Say where a run's time went, and what to do about it.
+def summary(
+    run: RunArgument, warehouse: WarehouseOption = None, output: PageOutputOption = None, format: FormatOption = None
+) -> None:
+    """Say where a run's time went, and what to fix first.
 
-    A profile that is named directly needs no warehouse.
+    It shows a typical step, the bottleneck, the findings in the order of their predicted speed-up, the top kernels,
+    and any caveats about the profile. You can name a profile's file directly, without ingesting it first.
 
     \b
     Example:
       tracewh summary nightly-42
-      tracewh summary trace.json.gz
+      tracewh summary trace.json.gz -o summary.md
     """
     from tracewh.report.rows import Rows
     from tracewh.report.summary import blocks
 
-    if _is_run(run, opened := tracewh.open(warehouse)):
+    opened = tracewh.open(warehouse)
+    out = Output.chosen(opened, format, output, also=HTML)
+    if out.page:
+        with located(run, warehouse, output) as (holder, name):
+            holder.report(name, out.page)
+            facts = holder.summary(name)
+    elif _is_run(run, opened):
         facts = opened.summary(run)
     else:
         from tracewh.profiles import summary_of
 
         ingested, found = summary_of(run)
-        _only_run(run, ingested)
+        _only_run(run, ingested, output)
         assert found
         facts = found
     columns = ("finding", "cost_ns", "cost_pct", "evidence", "advice")
     findings = Rows(columns, [[finding[column] for column in columns] for finding in facts["findings"]])
-    print_result(format, blocks(facts), facts, findings)
+    out.result(blocks(facts), facts, findings)
 
 
-def report(run: RunArgument, output: OutputOption, warehouse: WarehouseOption = None) -> None:
-    """Write a run's report as one HTML file that works offline.
+def report(run: RunArgument, output: FileOption, warehouse: WarehouseOption = None) -> None:
+    """Write a run's report as one HTML file.
+
+    The report has the summary, a timeline, and tables of kernels, operators and memory. It needs no network, so you
+    can send it to someone or keep it with a CI job.
 
     \b
     Example:
       tracewh report nightly-42 -o nightly-42.html
     """
+    check_suffix(output, HTML, "it writes HTML, so end the name in .html, or use `tracewh summary -o` instead")
     with located(run, warehouse, output) as (opened, name):
         opened.report(name, output)
     say(f"wrote {output}")
@@ -66,19 +81,21 @@ def report(run: RunArgument, output: OutputOption, warehouse: WarehouseOption = 
 
 def export(
     run: RunArgument,
-    output: OutputOption,
+    output: FileOption,
     warehouse: WarehouseOption = None,
-    step: Annotated[int | None, typer.Option(metavar="N", help="Only this step.")] = None,
-    rank: Annotated[int | None, typer.Option(metavar="R", help="Only this rank.")] = None,
+    step: Annotated[int | None, typer.Option(metavar="N", help="Export only the step with this number.")] = None,
+    rank: Annotated[int | None, typer.Option(metavar="R", help="Export only this rank.")] = None,
 ) -> None:
-    """Write a run's timeline as Chrome trace JSON, for Perfetto.
+    """Export a run's timeline for Perfetto or a flame graph.
 
-    Events on the critical path are marked. A .folded file gets stacks for a flame graph. A .gz file is compressed.
+    The file is Chrome trace JSON, in which the events on the critical path are marked. If its name ends in .folded,
+    it holds stacks for a flame graph instead. If the name ends in .gz, the file is compressed.
 
     \b
     Example:
       tracewh export nightly-42 --step 5 -o step5.json
     """
+    check_suffix(output, "json", "end the name in .json for a timeline, or in .folded for a flame graph")
     with located(run, warehouse, output) as (opened, name):
         written = opened.export(name, output, step=step, rank=rank)
     left_out = f"; {written.without_time:,} without a time were left out" if written.without_time else ""
@@ -92,10 +109,8 @@ def located(target: str, directory: str | None, output: Path | None = None) -> I
     if _is_run(target, opened):
         yield opened, target
         return
-    if output and output.exists() and os.path.exists(target) and output.samefile(target):
-        raise UsageError(f"{output} is the profile itself: name another output")
     with tracewh.temporary() as scratch:
-        yield scratch, _only_run(target, scratch.ingest(target))
+        yield scratch, _only_run(target, scratch.ingest(target), output)
 
 
 def _is_run(target: str, opened: Warehouse) -> bool:
@@ -103,12 +118,16 @@ def _is_run(target: str, opened: Warehouse) -> bool:
     return not is_path or target in opened.run_names()
 
 
-def _only_run(target: str, ingested: IngestReport) -> str:
-    for line in refusal_lines(ingested):
+def _only_run(target: str, ingested: IngestReport, output: Path | None) -> str:
+    check_is_no_input(output, [target, *(trace.source for trace in ingested.added)])
+    for line in (*refusal_lines(ingested), *unread_lines(ingested)):
         say(line)
     if not ingested.ok:
         raise typer.Exit(1)
     if len(ingested.runs) != 1:
         found = count_of(len(ingested.runs), "run")
-        raise tracewh.TracewhError(f"{target} holds {found}: name one profile, or ingest them and name a run")
+        raise tracewh.TracewhError(
+            f"{target} holds {found}, but this command needs exactly one; name a single profile, "
+            "or run `tracewh ingest` first and then name a run"
+        )
     return ingested.runs[0]

@@ -9,36 +9,45 @@ from typing import Annotated
 import typer
 
 import tracewh
-from tracewh.cli.common import (
-    Format,
-    FormatOption,
-    WarehouseOption,
-    WhereOption,
-    filters,
-    page_width,
-    print_result,
-    say,
-)
+from tracewh.cli.common import FormatOption, WarehouseOption, WhereOption, filters, say
 from tracewh.cli.ingest import refusal_lines
+from tracewh.cli.output import HTML, Output, OutputOption, PageOutputOption, check_is_no_input
 from tracewh.errors import UsageError
 
-PageOption = Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Also write an HTML page.")]
-ByOption = Annotated[list[str] | None, typer.Option(metavar="KEY", help="Also split series by this label.")]
-MetricOption = Annotated[str | None, typer.Option(help="One of run_metrics.  [default: each run's main metric]")]
-ThresholdOption = Annotated[float, typer.Option(metavar="PCT", min=0, help="The least change that counts.")]
+ByOption = Annotated[
+    list[str] | None, typer.Option(metavar="KEY", help="Keep a separate history for each value of this label.")
+]
+MetricOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="The metric to follow. `tracewh show run_metrics` lists them.  "
+        "[default: each run's main metric, usually the step time]",
+    ),
+]
+ThresholdOption = Annotated[
+    float, typer.Option(metavar="PCT", min=0, help="The smallest change that counts, in percent.")
+]
 
 
 def diff(
-    before: Annotated[str, typer.Argument(metavar="A", help="The run before.")],
-    after: Annotated[str, typer.Argument(metavar="B", help="The run after.")],
+    before: Annotated[str, typer.Argument(metavar="BEFORE", help="The name of the baseline run.")],
+    after: Annotated[str, typer.Argument(metavar="AFTER", help="The name of the run to compare with it.")],
     warehouse: WarehouseOption = None,
     pair: Annotated[
-        list[str] | None, typer.Option(metavar="OLD=NEW", help="Two replayed kernels that are one; repeatable.")
+        list[str] | None,
+        typer.Option(
+            metavar="OLD=NEW",
+            help="For Nsight Compute profiles: treat kernel NEW as the new version of kernel OLD. Repeatable.",
+        ),
     ] = None,
-    output: PageOption = None,
-    format: FormatOption = Format.table,
+    output: PageOutputOption = None,
+    format: FormatOption = None,
 ) -> None:
-    """Say what changed per step from one run to another, and why.
+    """Compare two runs, and say what caused the change.
+
+    It gives the change in the time of a typical step, says whether that is larger than the noise between steps, and
+    breaks it down by kernel, operator and idle time. Both runs must be in the warehouse.
 
     \b
     Example:
@@ -47,10 +56,10 @@ def diff(
     """
     from tracewh.report.changes import cause_rows, diff_blocks
 
-    result = tracewh.open(warehouse).diff(before, after, pairs=_pairs(pair or []), output=output)
-    print_result(format, diff_blocks(result), result.to_dict(), cause_rows([result]), result.warnings)
-    if output:
-        say(f"wrote {output}")
+    opened = tracewh.open(warehouse)
+    out = Output.chosen(opened, format, output, also=HTML)
+    result = opened.diff(before, after, pairs=_pairs(pair or []), output=out.page)
+    out.result(diff_blocks(result), result.to_dict(), cause_rows([result]), result.warnings)
 
 
 def _pairs(texts: list[str]) -> dict[str, str]:
@@ -58,7 +67,7 @@ def _pairs(texts: list[str]) -> dict[str, str]:
     for text in texts:
         old, _, new = text.partition("=")
         if not old or not new or old in found:
-            raise UsageError(f"{text!r} is not a pair: write OLD=NEW, and name each kernel once")
+            raise UsageError(f"{text!r} is not a pair of kernels; write it as OLD=NEW, and name each kernel once")
         found[old] = new
     return found
 
@@ -66,17 +75,26 @@ def _pairs(texts: list[str]) -> dict[str, str]:
 def versions(
     targets: Annotated[
         list[str] | None,
-        typer.Argument(metavar="RUNS", help="Runs, or profiles' files or folders.  [default: all replayed runs]"),
+        typer.Argument(
+            metavar="[RUN]...",
+            help="Names of runs, or paths of profiles.  [default: all runs that have hardware counters]",
+        ),
     ] = None,
     warehouse: WarehouseOption = None,
-    kernel: Annotated[str | None, typer.Option(metavar="TEXT", help="Only kernels with this in their name.")] = None,
-    order: Annotated[str, typer.Option(metavar="name|time|given", help="The order of the versions.")] = "name",
-    output: PageOption = None,
-    format: FormatOption = Format.table,
+    where: WhereOption = None,
+    kernel: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Use only the kernels whose name contains this text.")
+    ] = None,
+    order: Annotated[
+        str,
+        typer.Option(metavar="name|time|given", help="Sort the versions by name, by time, or as you named them."),
+    ] = "name",
+    output: PageOutputOption = None,
+    format: FormatOption = None,
 ) -> None:
-    """Compare many versions of a kernel, and mark the best.
+    """Compare many versions of a kernel, and mark the fastest.
 
-    Each version is a profile of Nsight Compute. Profiles that are named directly need no warehouse.
+    Each version is one Nsight Compute profile. You can name the profiles' files directly, without ingesting them.
 
     \b
     Example:
@@ -85,23 +103,23 @@ def versions(
     from tracewh.report.kernel_versions import version_rows, versions_blocks
 
     opened, paths = tracewh.open(warehouse), [target for target in targets or () if os.path.exists(target)]
-    if output and output.exists() and any(output.samefile(path) for path in paths):
-        raise UsageError(f"{output} is one of the profiles: name another output")
+    out, labels = Output.chosen(opened, format, output, also=HTML), filters(where)
     if targets and paths and not set(targets) <= set(opened.run_names()):
+        if labels:
+            raise UsageError("--where selects runs of a warehouse, and files have no labels; leave it out")
         with tracewh.temporary() as scratch:
             ingested = scratch.ingest(targets)
+            check_is_no_input(output, [*paths, *(trace.source for trace in ingested.added)])
             for line in refusal_lines(ingested):
                 say(line)
             for skipped in ingested.skipped:
                 say(f"skipped {skipped.source}: {skipped.reason}")
             if not ingested.runs:
-                raise tracewh.TracewhError("no profile could be read")
-            result = scratch.versions(ingested.runs, kernel=kernel, order=order, output=output)
+                raise tracewh.TracewhError("none of these paths holds a profile that tracewh can read")
+            result = scratch.versions(ingested.runs, kernel=kernel, order=order, output=out.page)
     else:
-        result = opened.versions(targets or None, kernel=kernel, order=order, output=output)
-    print_result(format, versions_blocks(result), result.to_dict(), version_rows(result), result.warnings)
-    if output:
-        say(f"wrote {output}")
+        result = opened.versions(targets or None, where=labels, kernel=kernel, order=order, output=out.page)
+    out.result(versions_blocks(result), result.to_dict(), version_rows(result), result.warnings)
 
 
 def trend(
@@ -109,12 +127,20 @@ def trend(
     metric: MetricOption = None,
     where: WhereOption = None,
     by: ByOption = None,
-    since: Annotated[str | None, typer.Option(metavar="TIME", help="Only runs from a date on, or such as 30d.")] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TIME", help="Use only the runs since a date, such as 2026-01-31, or an age, such as 30d."
+        ),
+    ] = None,
     threshold: ThresholdOption = 2.0,
-    output: PageOption = None,
-    format: FormatOption = Format.table,
+    output: PageOutputOption = None,
+    format: FormatOption = None,
 ) -> None:
-    """Show a metric's history, its lasting changes, and their causes.
+    """Show how a metric changed over time, and why.
+
+    Each job has its own history on each kind of hardware. For every lasting change, the output names the first run
+    and the kernels that caused it. A single slow run is reported as a spike and not as a change.
 
     \b
     Example:
@@ -122,32 +148,47 @@ def trend(
     """
     from tracewh.report.changes import cause_rows, recent_text, trend_blocks
 
-    result = tracewh.open(warehouse).trend(
-        metric, where=filters(where), by=by or (), since=since, threshold=threshold, output=output
-    )
+    opened = tracewh.open(warehouse)
+    out = Output.chosen(opened, format, output, also=HTML)
+    result = opened.trend(metric, where=filters(where), by=by or (), since=since, threshold=threshold, output=out.page)
     changes = [change.to_dict() for change in result]
     warnings = dict.fromkeys(warning for part in (*result.series, *result) for warning in part.warnings)
     warnings |= dict.fromkeys(recent_text(series) for series in result.series if series.recent)
-    print_result(format, trend_blocks(result, page_width()), changes, cause_rows(result, "run", "time"), warnings)
-    if output:
-        say(f"wrote {output}")
+    out.result(trend_blocks(result, out.page_width), changes, cause_rows(result, "run", "time"), warnings)
 
 
 def check(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="The run to judge.")],
+    run: Annotated[str, typer.Argument(metavar="RUN", help="The name of the run to check.")],
     warehouse: WarehouseOption = None,
-    baseline: Annotated[str | None, typer.Option(metavar="RUN", help="Compare with this run, not the history.")] = None,
-    where: WhereOption = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Use this one run as the baseline, instead of the recent runs.")
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUE",
+            help="Take the baseline only from runs that have this label. RUN itself need not have it. Repeatable.",
+        ),
+    ] = None,
     threshold: ThresholdOption = 2.0,
     metric: Annotated[
-        list[str] | None, typer.Option(metavar="NAME[:PCT]", help="Also hold one of run_metrics to a budget.")
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[:PCT]",
+            help="Also fail if this metric gets worse by more than PCT percent, or by more than the threshold. "
+            "`tracewh show run_metrics` lists the metrics. Repeatable.",
+        ),
     ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail where it cannot tell.")] = False,
-    format: FormatOption = Format.table,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Exit with 1 instead of 3 when there is no verdict.")
+    ] = False,
+    output: OutputOption = None,
+    format: FormatOption = None,
 ) -> None:
-    """Judge a run against the recent runs before it.
+    """Check a run for a regression, as a gate in CI.
 
-    Exit 0 is a pass, 1 a regression, and 3 "cannot tell".
+    The baseline is the recent runs of the same job on the same hardware, or the one run that --baseline names. The
+    verdict is PASS, REGRESSION or CANNOT TELL, and a regression comes with its causes.
 
     \b
     Example:
@@ -155,23 +196,26 @@ def check(
     """
     from tracewh.report.changes import cause_rows, change_point_text, check_blocks
 
-    result = tracewh.open(warehouse).check(
+    opened = tracewh.open(warehouse)
+    out = Output.chosen(opened, format, output)
+    result = opened.check(
         run, baseline=baseline, where=filters(where), threshold=threshold, metrics=metric or (), strict=strict
     )
     warnings = [*result.warnings, *(f"still open: {change_point_text(one)}" for one in result.open_regressions)]
-    print_result(format, check_blocks(result), result.to_dict(), cause_rows([result], "verdict"), warnings)
+    out.result(check_blocks(result), result.to_dict(), cause_rows([result], "verdict"), warnings)
     raise typer.Exit(result.exit_code)
 
 
 def site(
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write the site into.")],
     warehouse: WarehouseOption = None,
     where: WhereOption = None,
     by: ByOption = None,
 ) -> None:
-    """Write the warehouse as linked static pages.
+    """Write the warehouse as a static web site.
 
-    Only the pages of new or changed runs are written again.
+    The site has the open regressions, each job's history, and a report for each run. When you run it again on the
+    same folder, only the pages of new or changed runs are written.
 
     \b
     Example:

@@ -13,38 +13,62 @@ import typer
 
 import tracewh
 from tracewh.cli.common import SchedulerOption, StepsOption, WarehouseOption, key_values, say
+from tracewh.errors import UsageError
 from tracewh.report.text import count_of, inert, shorten
 
 if TYPE_CHECKING:
     from tracewh.ingest.report import Added, IngestReport
 
 LISTED = 20
+OTHER_FILES_NAMED = 5
 
 
 def ingest(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Files, folders, archives, or - for stdin.")],
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="PATH...", help="Profile files, folders or archives. Use - to read standard input."),
+    ],
     warehouse: WarehouseOption = None,
-    run: Annotated[str | None, typer.Option(help="Put all the traces in this run.")] = None,
-    label: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Label them; repeatable.")] = None,
-    time: Annotated[str | None, typer.Option(help="When they ran, such as 2025-03-14T09:30; UTC by default.")] = None,
+    run: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Put all the profiles into the run of this name.  [default: runs are named after their paths]",
+        ),
+    ] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="Give the profiles this label, such as commit=9f3c2e1. Repeatable."),
+    ] = None,
+    time: Annotated[
+        str | None,
+        typer.Option(
+            help="The time at which they ran, such as 2025-03-14T09:30 (UTC unless you give a zone).  "
+            "[default: the time in the profile, or else the file's]"
+        ),
+    ] = None,
     step_pattern: Annotated[
-        str | None, typer.Option(metavar="REGEX", help="Host ranges whose whole name matches are the steps.")
+        str | None, typer.Option(metavar="REGEX", help="Treat the CPU ranges whose whole name matches as the steps.")
     ] = None,
     steps: StepsOption = None,
     jobs: Annotated[int | None, typer.Option("--jobs", "-j", min=1, help="Use at most this many processes.")] = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Read again what is in the warehouse already.")] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Read a profile again even if it is in the warehouse already.")
+    ] = False,
     strict: Annotated[bool, typer.Option("--strict", help="Refuse a damaged file instead of repairing it.")] = False,
     scheduler: SchedulerOption = None,
 ) -> None:
     """Add profiles to the warehouse.
 
-    Formats are recognised by content, plain or compressed. A bad file is named with its cause, and
-    the others still go in.
+    The warehouse is created if it does not exist. Each file's format is recognised from its content, even if it is
+    compressed. If a file cannot be read, the output names it and says why, and the other files are still added.
 
     \b
     Example:
       tracewh ingest profiles/ --run nightly-42 --label commit=9f3c2e1
     """
+    if jobs and scheduler:
+        raise UsageError("--jobs has no effect with --scheduler, as the cluster's workers do the work; leave it out")
     with _progress() as progress:
         report = tracewh.open(warehouse).ingest(
             paths,
@@ -72,8 +96,13 @@ def describe(report: IngestReport) -> Iterator[str]:
     yield from describe_notes(report.added)
     yield from some([f"skipped  {_short(s.source)}: {s.reason}" for s in report.skipped if not s.warning])
     yield from some([f"warning  {_short(s.source)}: {s.reason}, {s.warning}" for s in report.skipped if s.warning])
+    yield from unread_lines(report)
+    if other_files := [_short(file.source) for file in report.passed_over if not file.is_known_kind]:
+        more = len(other_files) - OTHER_FILES_NAMED
+        names = ", ".join(other_files[:OTHER_FILES_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+        yield f"ignored  {names}: no profile was found there; to learn why, ingest such a file by name"
     yield from refusal_lines(report)
-    passed = f", {count_of(len(report.passed_over), 'file')} passed over as no profile" if report.passed_over else ""
+    passed = f", {count_of(len(report.passed_over), 'file')} ignored" if report.passed_over else ""
     runs = f" to {count_of(len(by_run), 'run')}" if by_run else ""
     others = f"{len(report.skipped):,} skipped, {len(report.refused):,} refused"
     yield f"{count_of(len(report.added), 'trace')} added{runs}, {others}{passed}"
@@ -81,6 +110,11 @@ def describe(report: IngestReport) -> Iterator[str]:
 
 def refusal_lines(report: IngestReport) -> Iterator[str]:
     return (f"refused  {_short(refusal.source)}: {refusal.reason}" for refusal in report.refused)
+
+
+def unread_lines(report: IngestReport) -> Iterator[str]:
+    """Files that a user may well take for profiles, such as execution traces."""
+    return some([f"ignored  {_short(file.source)}: {file.reason}" for file in report.passed_over if file.is_known_kind])
 
 
 def describe_notes(added: list[Added]) -> Iterator[str]:

@@ -7,21 +7,28 @@ from typing import Annotated
 import typer
 
 import tracewh
-from tracewh.cli.common import Format, FormatOption, WarehouseOption, WhereOption, filters, print_result, say
+from tracewh.cli.common import FormatOption, WarehouseOption, WhereOption, filters, say
 from tracewh.cli.compare import ByOption, MetricOption, ThresholdOption
+from tracewh.cli.output import Output, OutputOption, RowsOutputOption
 from tracewh.cli.query import show
 
 
-def jobs(warehouse: WarehouseOption = None, format: FormatOption = Format.table) -> None:
-    """List the jobs, with the one that ran last first.
+def jobs(
+    warehouse: WarehouseOption = None,
+    where: WhereOption = None,
+    output: RowsOutputOption = None,
+    format: FormatOption = None,
+) -> None:
+    """List the jobs, starting with the one that ran last.
 
-    Runs are one job if they have the same label `job`, or without that label, if they run the same work.
+    A job is a workload that is run again and again. Runs belong to the same job if they have the same value of the
+    label `job`. Runs without that label are grouped by the operators and kernels that they run.
 
     \b
     Example:
       tracewh jobs
     """
-    show("jobs", warehouse, limit=0, format=format)
+    show("jobs", warehouse, where=where, limit=0, output=output, format=format)
 
 
 def regressions(
@@ -30,9 +37,13 @@ def regressions(
     where: WhereOption = None,
     by: ByOption = None,
     threshold: ThresholdOption = 2.0,
-    format: FormatOption = Format.table,
+    output: OutputOption = None,
+    format: FormatOption = None,
 ) -> None:
-    """List the lasting changes for the worse, and whether each is open, accepted or mended.
+    """List the lasting regressions of every job.
+
+    Each has a state. It is open if nobody has dealt with it, accepted if someone ran `tracewh accept` on it, and
+    mended if a later run fixed it.
 
     \b
     Example:
@@ -41,26 +52,30 @@ def regressions(
     from tracewh.report.changes import change_point_text, unjudged_text
     from tracewh.report.regressions import regression_blocks, regression_rows
 
-    found = tracewh.open(warehouse).regressions(metric, where=filters(where), by=by or (), threshold=threshold)
+    opened = tracewh.open(warehouse)
+    out = Output.chosen(opened, format, output)
+    found = opened.regressions(metric, where=filters(where), by=by or (), threshold=threshold)
     left_out = unjudged_text(found.trend)
     warnings = [f"Too recent to call. {change_point_text(one)}" for one in found.recent] + [left_out] * bool(left_out)
     blocks = regression_blocks(found, left_out)
-    print_result(format, blocks, [one.to_dict() for one in found], regression_rows(found), warnings)
+    out.result(blocks, [one.to_dict() for one in found], regression_rows(found), warnings)
 
 
 def accept(
-    run: Annotated[str, typer.Argument(metavar="RUN", help="The first run of the regression.")],
+    run: Annotated[str, typer.Argument(metavar="RUN", help="The name of the run at which the regression began.")],
     warehouse: WarehouseOption = None,
-    undo: Annotated[bool, typer.Option("--undo", help="Open the regression again.")] = False,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Take back an earlier accept, so that the regression is open again.")
+    ] = False,
     metric: MetricOption = None,
     where: WhereOption = None,
     by: ByOption = None,
     threshold: ThresholdOption = 2.0,
 ) -> None:
-    """Mark the regression that began at a run as meant.
+    """Mark a regression as intended, so that it is no longer open.
 
-    It notes the size in a label of the run, such as accepted.step_wall_ns=7.1%.
-    Use the same options with which `regressions` lists it.
+    The size of the regression is stored as a label of its first run, such as accepted.step_wall_ns=7.1%. Give the
+    same options that you gave `tracewh regressions` to list it.
 
     \b
     Example:

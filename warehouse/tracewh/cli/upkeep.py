@@ -10,15 +10,16 @@ import tracewh
 from tracewh.cli.common import (
     Format,
     FormatOption,
+    RunsOption,
     StepsOption,
     WarehouseOption,
     WhereOption,
     filters,
     key_values,
-    print_rows,
     say,
 )
 from tracewh.cli.ingest import some
+from tracewh.cli.output import Output, OutputOption
 from tracewh.errors import UsageError
 from tracewh.report.text import count_of, size
 
@@ -27,20 +28,33 @@ if TYPE_CHECKING:
     from tracewh.upkeep.retention import Freed
     from tracewh.upkeep.verify import Verified
 
-BEFORE = typer.Option("--before", metavar="TIME", help="The runs from before a date, or such as 90d.")
-DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")]
+BEFORE = typer.Option(
+    "--before",
+    metavar="TIME",
+    help="Select the runs from before a date, such as 2026-01-31, or older than an age, such as 90d.",
+)
+DryRunOption = Annotated[bool, typer.Option("--dry-run", help="Say what would be deleted, and change nothing.")]
 
 
 def label(
-    target: Annotated[str, typer.Argument(metavar="RUN", help="A run, or a trace's id.")],
-    labels: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Labels to set.")] = None,
+    target: Annotated[str, typer.Argument(metavar="RUN", help="The name of a run, or the id of one trace.")],
+    labels: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="The labels to set.")] = None,
     warehouse: WarehouseOption = None,
-    unset: Annotated[list[str] | None, typer.Option(metavar="KEY", help="Remove this label; repeatable.")] = None,
-    time: Annotated[str | None, typer.Option(help="When it ran.")] = None,
-    rename: Annotated[str | None, typer.Option(metavar="NAME", help="Give the run a name that is free.")] = None,
-    move_to: Annotated[str | None, typer.Option(metavar="RUN", help="Put the traces in this run, new or not.")] = None,
+    unset: Annotated[list[str] | None, typer.Option(metavar="KEY", help="Remove this label. Repeatable.")] = None,
+    time: Annotated[
+        str | None, typer.Option(help="Set the time at which it ran, such as 2026-03-14T09:30 (UTC).")
+    ] = None,
+    rename: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Rename the run. No other run may have that name.")
+    ] = None,
+    move_to: Annotated[
+        str | None,
+        typer.Option(metavar="RUN", help="Move the traces into this run, which is created if it does not exist."),
+    ] = None,
 ) -> None:
-    """Label a run or a trace, set its time, rename it, or move it.
+    """Change the labels, time or name of a run.
+
+    A label is a KEY=VALUE pair, such as a commit or a branch, by which --where selects runs in other commands.
 
     \b
     Example:
@@ -54,13 +68,17 @@ def label(
 
 
 def rm(
-    targets: Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", help="Runs, or traces' ids.")] = None,
+    targets: Annotated[
+        list[str] | None, typer.Argument(metavar="[RUN]...", help="Names of runs, or ids of single traces.")
+    ] = None,
     warehouse: WarehouseOption = None,
     before: Annotated[str | None, BEFORE] = None,
     where: WhereOption = None,
     dry_run: DryRunOption = False,
 ) -> None:
-    """Remove runs or traces for good.
+    """Remove runs or traces permanently.
+
+    Either name them, or select them with --before and --where. The original profile files are not touched.
 
     \b
     Example:
@@ -68,7 +86,7 @@ def rm(
       tracewh rm --before 30d --where branch=pr --dry-run
     """
     if not (targets or where) and before is None:
-        raise UsageError("name the runs, or select them with --before and --where")
+        raise UsageError("nothing was selected for removal; name the runs, or select them with --before and --where")
     freed = tracewh.open(warehouse).remove(*targets or (), before=before, where=filters(where), dry_run=dry_run)
     _say_freed("would remove" if dry_run else "removed", freed, dry_run)
 
@@ -79,9 +97,10 @@ def prune(
     where: WhereOption = None,
     dry_run: DryRunOption = False,
 ) -> None:
-    """Drop the events of old runs, and keep their summaries.
+    """Free space by deleting the events of old runs.
 
-    Trends, diffs and the gate still reach back to them.
+    Their summaries are kept, so `summary`, `diff`, `trend` and `check` still work on them. `whatif`, `export` and
+    queries on single events no longer do.
 
     \b
     Example:
@@ -93,12 +112,15 @@ def prune(
 
 def copy(
     source: Annotated[str, typer.Argument(metavar="SOURCE", help="The warehouse to copy from.")],
-    target: Annotated[str, typer.Argument(metavar="DEST", help="The one to copy into, new or not.")],
+    target: Annotated[
+        str, typer.Argument(metavar="DEST", help="The warehouse to copy into. It is created if it does not exist.")
+    ],
     where: WhereOption = None,
 ) -> None:
     """Copy runs from one warehouse into another.
 
-    It backs up, merges, or takes a few runs to a laptop. Run it again to bring the copy up to date.
+    Use it to make a backup, to merge two warehouses, or to take a few runs to a laptop. Run it again to bring the
+    copy up to date.
 
     \b
     Example:
@@ -130,16 +152,25 @@ def _say_freed(verb: str, freed: Freed, dry_run: bool) -> None:
 
 def refresh(
     warehouse: WarehouseOption = None,
-    run: Annotated[list[str] | None, typer.Option("--run", metavar="RUN", help="Only this run; repeatable.")] = None,
+    run: RunsOption = None,
+    where: WhereOption = None,
     step_pattern: Annotated[
-        str | None, typer.Option(metavar="REGEX", help="Find the steps by this pattern from now on; '' for none.")
+        str | None,
+        typer.Option(
+            metavar="REGEX",
+            help="From now on, treat the CPU ranges whose whole name matches as the steps. "
+            "An empty pattern removes the stored one.",
+        ),
     ] = None,
     steps: StepsOption = None,
-    reread: Annotated[bool, typer.Option("--reread", help="Read the sources again, where they still are.")] = False,
+    reread: Annotated[
+        bool, typer.Option("--reread", help="Also read the original profile files again, if they still exist.")
+    ] = False,
 ) -> None:
-    """Bring stored traces up to date, and rebuild summaries and views.
+    """Recompute stored results that are out of date.
 
-    It derives again whatever stale_traces lists, and needs no source file for that.
+    Run it after you upgrade tracewh or change your kernel rules. `tracewh show stale_traces` lists what is out of
+    date. It works from the stored events, so it does not need the original profile files.
 
     \b
     Example:
@@ -147,7 +178,7 @@ def refresh(
       tracewh refresh --run nightly-42 --step-pattern 'train_batch \\d+'
     """
     done = tracewh.open(warehouse).refresh(
-        run=run, step_pattern=step_pattern, steps=steps and steps.value, reread=reread
+        run=run, where=filters(where), step_pattern=step_pattern, steps=steps and steps.value, reread=reread
     )
     for line in some([f"kept     {left.source}: not read again, as {left.reason}" for left in done.not_reread]):
         say(line)
@@ -161,13 +192,15 @@ def refresh(
 def verify(
     warehouse: WarehouseOption = None,
     set_aside: Annotated[
-        bool, typer.Option("--set-aside", help="Move damaged traces to set_aside/, and mend the rest.")
+        bool,
+        typer.Option("--set-aside", help="Repair what can be repaired, and move the traces that cannot to set_aside/."),
     ] = False,
-    format: FormatOption = Format.table,
+    output: OutputOption = None,
+    format: FormatOption = None,
 ) -> None:
-    """Check files, checksums and summaries.
+    """Check the warehouse for damage.
 
-    Exit 1 means that there is damage, and that it is still there.
+    It checks that every file is there and matches its checksum, and that the stored summaries are correct.
 
     \b
     Example:
@@ -175,11 +208,13 @@ def verify(
     """
     from tracewh.report.rows import Rows
 
-    found = tracewh.open(warehouse).verify(set_aside=set_aside)
-    if found.problems or format != Format.table:
-        blank = "" if format == Format.table else None
+    opened = tracewh.open(warehouse)
+    out = Output.chosen(opened, format, output)
+    found = opened.verify(set_aside=set_aside)
+    if found.problems or out.file or out.format != Format.table:
+        blank = "" if out.format == Format.table else None
         cells = [(p.run or blank, p.trace_id or blank, p.problem) for p in found.problems]
-        print_rows(Rows(("run", "trace_id", "problem"), cells), format)
+        out.rows(Rows(("run", "trace_id", "problem"), cells))
     if found.not_recomputed:
         what = count_of(found.not_recomputed, "trace")
         say(f"{what} too large for TRACEWH_CACHE_GB: checked against checksums, but summaries not computed again")
@@ -189,7 +224,7 @@ def verify(
         _say_repaired(found)
     else:
         is_lost = any(problem.is_lost for problem in found.problems)
-        advice = "`tracewh verify --set-aside` keeps the others usable" if is_lost else "`tracewh refresh` mends that"
+        advice = "`tracewh verify --set-aside` keeps the others usable" if is_lost else "`tracewh refresh` repairs that"
         say(f"{count_of(len(found.problems), 'problem')} in {count_of(found.traces, 'trace')}; {advice}")
         if any(problem.is_lost and problem.run for problem in found.problems):
             say("first try `tracewh copy BACKUP WAREHOUSE` or `tracewh refresh --reread`, which lose nothing")
@@ -197,11 +232,15 @@ def verify(
 
 
 def _say_repaired(found: Verified) -> None:
-    for line in (*some([f"mended   {line}" for line in found.mended]), *(f"LOST     {line}" for line in found.lost)):
+    for line in (*some([f"repaired {line}" for line in found.mended]), *(f"LOST     {line}" for line in found.lost)):
         say(line)
     for problem in found.remaining:
         say(f"remains  {problem.run or 'the warehouse'}: {problem.problem}")
     if found.remaining:
         raise typer.Exit(1)
     moved = f"{count_of(len(found.set_aside), 'damaged trace')} moved to set_aside/; " if found.set_aside else ""
-    say(f"{moved}whatever is still in use is whole" if found.lost else "all is mended, and nothing was lost")
+    say(
+        f"{moved}everything that is still in use is complete"
+        if found.lost
+        else "everything was repaired, and nothing was lost"
+    )

@@ -79,7 +79,9 @@ def connect(address: str, shared: Path | None) -> Iterator[Cluster]:
     try:
         import distributed
     except ImportError:
-        raise TracewhError("--scheduler needs Dask: pip install 'tracewh[cluster]'") from None
+        raise TracewhError(
+            "--scheduler needs Dask, which is not installed; run pip install 'tracewh[cluster]'"
+        ) from None
     from concurrent.futures import CancelledError
 
     from distributed.comm import CommClosedError
@@ -87,7 +89,9 @@ def connect(address: str, shared: Path | None) -> Iterator[Cluster]:
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError:
-        raise TracewhError(f"no Dask scheduler answers at {address}") from None
+        raise TracewhError(
+            f"no Dask scheduler answers at {address}; check the address and that it is running"
+        ) from None
     except (ValueError, AssertionError):
         raise UsageError(f"{address!r} is not a scheduler's address: write tcp://HOST:PORT") from None
     try:
@@ -95,7 +99,9 @@ def connect(address: str, shared: Path | None) -> Iterator[Cluster]:
         cluster.check_workers(shared)
         yield cluster
     except (CancelledError, CommClosedError):
-        raise TracewhError(f"the scheduler at {address} went away; what was committed stays") from None
+        raise TracewhError(
+            f"the scheduler at {address} went away; finished work is kept, so run the command again"
+        ) from None
     finally:
         client.close()
 

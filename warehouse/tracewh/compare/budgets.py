@@ -28,7 +28,7 @@ def checked_percentage(value: float | str, what: str = "the threshold") -> float
     except ValueError:
         number = math.nan
     if not 0 <= number < math.inf:
-        raise UsageError(f"{what} is a percentage, from 0 up")
+        raise UsageError(f"{what} must be a percentage of 0 or more, such as 5")
     return number
 
 
@@ -41,7 +41,10 @@ def parsed(wanted: Wanted, threshold_pct: float) -> dict[str, float]:
         matches = (
             (text, WITH_PERCENTAGE.fullmatch(text)) for text in ([wanted] if isinstance(wanted, str) else wanted)
         )
-        given = dict((match[1], match[2]) if match else (text, None) for text, match in matches)
+        pairs = [(match[1], match[2]) if match else (text, None) for text, match in matches]
+        given = dict(pairs)
+        if twice := next((name for name, pct in pairs if given[name] != pct), None):
+            raise UsageError(f"the metric {twice} is given two budgets; give only one")
     return {
         name: threshold_pct if pct is None else checked_percentage(pct, f"the budget of {name}")
         for name, pct in given.items()

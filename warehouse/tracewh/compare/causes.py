@@ -26,6 +26,12 @@ def prepare(connection: Connection, runs: Sequence[str]) -> None:
     connection.execute(query, [list(runs)])
 
 
+def are_all_on_the_host(connection: Connection, runs: Sequence[str]) -> bool:
+    """After `prepare`. In a trace without GPU work, operators stand in for the kernels, and have one class."""
+    query = "SELECT bool_and(class = 'host') FROM _parts WHERE kind <> 'time' AND run IN (SELECT unnest($1::VARCHAR[]))"
+    return bool(connection.execute(query, [list(runs)]).fetchall()[0][0])
+
+
 def has_lost(connection: Connection, runs: Sequence[str], summary: str) -> bool:
     """Whether one of the runs was pruned without this summary."""
     query = "FROM _manifest WHERE contains(lost, $2::VARCHAR) AND run IN (SELECT unnest($1::VARCHAR[]))"

@@ -165,6 +165,8 @@ def _explain(connection: Connection, result: Diff, before: Profile, after: Profi
         if phase.metric != result.metric:
             phase.causes = _causes(connection, before, after, phase.metric, "kernel")
             causes.mark_noise(phase.causes, phase.before, phase.noise_pct)
+    if causes.are_all_on_the_host(connection, [result.before_run, result.after_run]):
+        result.causes, result.classes = result.operators or result.causes, []
     unmatched_ns = sum(cause.before_ns for cause in result.causes if cause.change == "gone")
     if across_vendors and unmatched_ns > sum(c.before_ns for c in result.causes if c.kind == "kernel") / 2:
         result.causes = result.operators or result.classes

@@ -47,12 +47,14 @@ QUALIFY row_number() OVER (PARTITION BY run ORDER BY trace_id) = 1
 
 def versions(connection: Connection, runs: Sequence[str], kernel: str | None, order: str) -> Versions:
     if order not in ORDERS:
-        raise UsageError(f"the order is one of {', '.join(ORDERS)}")
+        raise UsageError(f"--order must be one of {', '.join(ORDERS)}")
     rows = records(connection, QUERY, [kernel or ""])
     found = sorted(msgspec.convert(rows, list[Version]), key=lambda one: _place(one, runs, order))
     lacking = "timed, replayed kernel" + (f" with {kernel} in its name" if kernel else "")
     if not found:
-        raise TracewhError(f"no run has a {lacking}: versions takes profiles of Nsight Compute or other counters")
+        raise TracewhError(
+            f"no run has a {lacking}; `versions` needs profiles with hardware counters, as from Nsight Compute"
+        )
     best = min(found, key=lambda one: one.call_ns)
     for previous, one in zip([None, *found], found):
         one.is_best = one is best

@@ -26,7 +26,7 @@ def fill_in(connection: Connection, result: Diff, wanted: Mapping[str, str]) -> 
     olds = [kernel_named(connection, result.before_run, text) for text in wanted]
     news = [kernel_named(connection, result.after_run, text) for text in wanted.values()]
     if len(set(olds)) < len(olds) or len(set(news)) < len(news):
-        raise UsageError("a kernel can be in only one pair")
+        raise UsageError("a kernel can be in only one pair; name each kernel in at most one --pair")
     query = "SELECT DISTINCT run FROM _replayed_kernels WHERE run IN ($1::VARCHAR, $2::VARCHAR)"
     runs = [result.before_run, result.after_run]
     if len(records(connection, query, runs)) < len(set(runs)):
@@ -47,7 +47,7 @@ def kernel_named(connection: Connection, run: str, text: str) -> str:
         raise UsageError(f"{run} has no replayed kernel {text}{nearest(text, [row[1] or row[0] for row in rows])}")
     if len(found) > 1:
         choices = "; ".join(f"{row[2]} for {row[0][:80]}" for row in rows if row[0] in found[:5])
-        raise UsageError(f"{text} fits {len(found)} kernels of {run}: write {choices}")
+        raise UsageError(f"{text} fits {len(found)} kernels of {run}; to choose one, write {choices}")
     return str(found[0])
 
 

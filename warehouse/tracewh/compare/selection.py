@@ -38,4 +38,4 @@ def run_names(connection: Connection, where: Mapping[str, str], among: Sequence[
         raise TracewhError(
             f"none of the named runs ({', '.join(among)}) has the labels of --where; leave out --run or --where"
         )
-    return [run for run in found if among is None or run in among]
+    return found if among is None else [run for run in among if run in found]

@@ -68,7 +68,7 @@ def no_match(connection: Connection, where: Mapping[str, str]) -> str:
         values = [value for (value,) in connection.execute(query, [key]).fetchall()]
         if wanted not in values:
             return f"no run has {key}={wanted}; the values of {key} are {', '.join(values[:8])}"
-    return "no run has all the labels of --where"
+    return "no run has all the labels of --where; `tracewh runs` shows each run's labels"
 
 
 def longest_first(found: list[Series]) -> list[Series]:
@@ -115,7 +115,7 @@ def _check_label_names(connection: Connection, keys: Sequence[str]) -> None:
     known = [key for (key,) in connection.execute("SELECT DISTINCT key FROM labels").fetchall()] if keys else []
     for key in keys:
         if key not in known:
-            raise UsageError(f"no run has a label {key}{nearest(key, known)}")
+            raise UsageError(f"no run has a label {key}{nearest(key, known) or '; `tracewh runs` shows the labels'}")
 
 
 def time_warnings(points: Sequence[Point]) -> list[str]:

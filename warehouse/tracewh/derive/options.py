@@ -20,7 +20,7 @@ class DeriveOptions(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     @classmethod
     def checked(cls, step_pattern: str | None, steps: str | None) -> DeriveOptions:
         if steps not in (None, "auto", "marked"):
-            raise UsageError(f"steps are auto or marked, not {steps!r}")
+            raise UsageError(f"--steps must be auto or marked, not {steps!r}")
         try:
             re.compile(step_pattern or "")
         except re.error as error:

@@ -20,7 +20,7 @@ from tracewh.build.catch_up import finish
 from tracewh.build.portions import COMPUTED_AT_ONCE, fill_of
 from tracewh.catalog import Catalog
 from tracewh.derive.classes import KernelRules
-from tracewh.errors import NotAProfileError, RefusedError
+from tracewh.errors import NotAProfileError, RefusedError, UnreadKindError
 from tracewh.ingest import failures, graph_captures, lending
 from tracewh.ingest.committing import LEAST_SHARE, commit_batch
 from tracewh.ingest.crew import SPLIT_ABOVE_BYTES, Crew, Hire
@@ -261,6 +261,7 @@ class Command:
 
     def _leave_out(self, source: str, error: RefusedError, named: bool, names: list[PurePosixPath]) -> None:
         harmless = isinstance(error, NotAProfileError) and not named
-        (self.report.passed_over if harmless else self.report.refused).append(LeftOut(source, str(error)))
+        left_out = LeftOut(source, str(error), is_known_kind=isinstance(error, UnreadKindError))
+        (self.report.passed_over if harmless else self.report.refused).append(left_out)
         for remote, name in itertools.product(self.remotes.values(), () if harmless else names):
             remote.note_failure(name)

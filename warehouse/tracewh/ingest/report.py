@@ -26,6 +26,8 @@ class LeftOut:
     source: str
     reason: str
     warning: str | None = None
+    is_known_kind: bool = False
+    """Whether it is of a kind that tracewh knows but does not read, such as an execution trace."""
 
 
 @dataclass

@@ -44,7 +44,9 @@ class Objects:
         try:
             import obstore
         except ImportError:
-            raise TracewhError(f"{url} needs the extra cloud: pip install 'tracewh[cloud]'") from None
+            raise TracewhError(
+                f"{url} needs the extra cloud, which is not installed; run pip install 'tracewh[cloud]'"
+            ) from None
         self.url = url.rstrip("/")
         scheme, _, rest = self.url.partition("://")
         bucket, _, self._prefix = rest.partition("/")

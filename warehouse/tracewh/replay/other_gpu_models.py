@@ -47,7 +47,9 @@ def gpu_named(connection: duckdb.DuckDBPyConnection, gpus: dict[str, Gpu], name:
         fitting = {model for (model,) in connection.execute(RECOGNISED, [name.strip()]).fetchall()}
         fitting |= {model for model in gpus if words and _words(model)[: len(words)] == words}
     if not fitting:
-        raise UsageError(f"device_peaks has no GPU {name!r}{nearest(name.upper(), gpus)}")
+        raise UsageError(
+            f"device_peaks has no GPU {name!r}{nearest(name.upper(), gpus) or '; see `tracewh show device_peaks`'}"
+        )
     if len(fitting) > 1:
         raise UsageError(f"{name!r} can mean several GPUs; choose one of {', '.join(sorted(fitting))}")
     return gpus[fitting.pop()]

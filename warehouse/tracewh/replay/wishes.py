@@ -97,7 +97,9 @@ class Wish:
         except duckdb.InvalidInputException as error:
             raise UsageError(f"--{self.flag} {self.target}: {str(error).partition(': ')[2].splitlines()[0]}") from None
         if not matched and self.flag == "fix" and self.target not in MENDS:
-            raise UsageError(f"--fix {self.target}: no replay mends that; it takes {', '.join(MENDS)}")
+            raise UsageError(
+                f"--fix {self.target}: a fix for that cannot be simulated; choose one of {', '.join(MENDS)}"
+            )
         if not matched:
             known = [name[:80] for (name,) in connection.execute(NAMES[self.flag]).fetchall() if name]
             others = f"; there are {', '.join(known[:6])}" if known else "; the run has none"
@@ -164,5 +166,7 @@ def _factor(value: Any, flag: str) -> float:
     except ValueError:
         factor = math.nan
     if not 0 <= factor <= MOST_FACTOR:
-        raise UsageError(f"the factor of --{flag} multiplies a time: a number from 0 to {MOST_FACTOR}, not {value}")
+        raise UsageError(
+            f"the factor of --{flag} multiplies a time, so it must be a number from 0 to {MOST_FACTOR}, not {value}"
+        )
     return factor

@@ -45,6 +45,7 @@ VERSIONS = {
     "sm_clock_hz": "SM clock",
     "memory_clock_hz": "memory clock",
 }
+CHANGES_OF_TIME = ("slower", "faster", "more", "less")
 VERDICTS = {"pass": "PASS", "regression": "REGRESSION", "cannot_tell": "CANNOT TELL"}
 
 
@@ -395,7 +396,9 @@ def _cause_table(causes: Sequence[Cause], most: int) -> Table:
 
 
 def how_text(cause: Cause) -> str:
-    return cause.change + (", hidden" if cause.is_hidden else ", within noise" if cause.is_noise else "")
+    """Only a time can change by chance. Work that is new or gone, or called more often, is a fact however small."""
+    is_noise = cause.is_noise and cause.change in CHANGES_OF_TIME
+    return cause.change + (", hidden" if cause.is_hidden else ", within noise" if is_noise else "")
 
 
 def _calls(cause: Cause) -> Figure:

@@ -15,7 +15,7 @@ from tracewh.location import as_given, bucket_url
 def checked_output(path: Path, warehouse: Path) -> Path:
     """No output may land among the warehouse's files."""
     if bucket_url(str(path)):
-        raise UsageError(f"{as_given(path)}: an output is a local file")
+        raise UsageError(f"{as_given(path)} is not a local file; write the output to a disk, and upload it afterwards")
     target = path.expanduser().resolve()
     if warehouse.resolve() in (target, *target.parents):
         raise UsageError(f"{path} is inside the warehouse: write it elsewhere")
@@ -30,7 +30,8 @@ def drafted(path: Path, warehouse: Path) -> Iterator[Path]:
         yield path
         return
     if not target.parent.is_dir() or target.is_dir():
-        raise TracewhError(f"{path}: {'it is a folder' if target.is_dir() else 'there is no such folder'}")
+        cause = "it is a folder; name a file" if target.is_dir() else "there is no such folder; create it first"
+        raise TracewhError(f"cannot write {path}: {cause}")
     draft = target.with_name(f".tracewh-{secrets.token_hex(4)}")
     try:
         yield draft

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from tracewh.catalog import Relation
 from tracewh.catalog.model import KEY_COLUMNS
@@ -11,12 +12,26 @@ from tracewh.catalog.storage_sql import identifier
 from tracewh.errors import UsageError
 from tracewh.names import short_dims
 from tracewh.report.column_units import with_unit
-from tracewh.report.rows import Rows
+from tracewh.report.rows import Rows, write_rows
 from tracewh.report.text import inert
 
 
 def listing(views: Iterable[Relation]) -> Rows:
     return Rows(("name", "kind", "topic", "question"), [(v.name, v.kind, v.topic, v.question) for v in views])
+
+
+def overview(views: Sequence[Relation], width: int | None) -> Iterator[str]:
+    """The whole library, with the views that answer most questions under a heading of their own."""
+    sections = {
+        "Start here: these views answer most questions.": [view for view in views if view.start_here],
+        "The other tables, views and macros, by topic.": [view for view in views if not view.start_here],
+    }
+    for heading, members in sections.items():
+        table = io.StringIO()
+        write_rows(listing(members), "table", table, width)
+        yield from (heading, "", *table.getvalue().splitlines(), "")
+    yield "`tracewh views WORD` searches them, `tracewh views NAME` describes one,"
+    yield "and `tracewh show NAME` prints its rows."
 
 
 def details(view: Relation) -> Rows:

@@ -19,7 +19,7 @@ COPY = re.compile(r"\bcopy\b", re.I)
 def check_read_only(connection: Connection, query: str) -> None:
     statements = connection.extract_statements(query)
     if not statements:
-        raise QueryError("the query is empty")
+        raise QueryError("the query is empty; give one such as SELECT * FROM runs")
     if "json_execute_serialized_sql" in query.lower():
         raise _refusal("serialised")
     for statement in statements:

@@ -96,7 +96,10 @@ def _tell_of_pruned(connection: db.Connection, catalog: Catalog, scope: Scope) -
         run for (run,) in connection.execute("SELECT DISTINCT run FROM _manifest WHERE is_pruned ORDER BY 1").fetchall()
     ]
     if pruned and scope.runs is not None:
-        raise TracewhError(f"run {pruned[0]} was pruned: its events are gone, and only its summaries are kept")
+        raise TracewhError(
+            f"run {pruned[0]} was pruned: its events are gone, and only its summaries are kept. "
+            "To get the events back, run `tracewh ingest --replace` on its files"
+        )
     if pruned:
         logging.getLogger("tracewh").warning(
             "tracewh: the events of pruned runs are gone, so %d runs are left out", len(pruned)

@@ -29,7 +29,7 @@ def cache_bytes() -> int:
     try:
         return int(float(os.environ.get("TRACEWH_CACHE_GB") or USUAL_GB) * 1e9)
     except (ValueError, OverflowError):
-        raise UsageError("TRACEWH_CACHE_GB is a number of gigabytes") from None
+        raise UsageError("TRACEWH_CACHE_GB must be a number of gigabytes, such as 20") from None
 
 
 class Cache:

@@ -30,7 +30,7 @@ class Claim:
     def place(self, folders: Collection[str]) -> None:
         """Put in place those of these folders that are in the stage."""
         if self._placed and self._store.read(self._name) is None:
-            raise TracewhError("this command stood still for so long that its files were cleared away: run it again")
+            raise TracewhError("this command was paused for so long that its files were cleared away; run it again")
         if staged := sorted(folder for folder in folders if (self._stage / folder).exists()):
             self._placed.update(staged)
             self._store.put(self._name, "\n".join(sorted(self._placed)).encode())

@@ -228,7 +228,7 @@ def check_run_name(run: str) -> str:
     if not run.strip():
         raise UsageError("a run's name cannot be empty")
     if len(run.encode()) > MAX_RUN_BYTES:
-        raise UsageError(f"the run name {run[:40]}... is longer than the limit of {MAX_RUN_BYTES} bytes")
+        raise UsageError(f"the run name {run[:40]}... is longer than the limit of {MAX_RUN_BYTES} bytes; shorten it")
     return run
 
 

@@ -39,7 +39,9 @@ class Store(ABC):
         self.location = location
         """As the user names it."""
         if "\\" in str(root) or str(root).encode(errors="replace").decode() != str(root):
-            raise UsageError(f"{root}: DuckDB cannot read a path with a backslash or invalid UTF-8 in it")
+            raise UsageError(
+                f"{root}: DuckDB cannot read a path with a backslash or invalid UTF-8 in it; use another folder"
+            )
 
     # Listing and reading
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import msgspec
 
 from tracewh import catalog
@@ -19,13 +21,15 @@ MIGRATION_FILE = "migration"
 """It is there from the start of a migration until the old format's files are gone."""
 PROBE_FILE = "condition"
 """In a bucket. Putting it on condition that it is absent must fail."""
+README_FILE = "README.md"
+"""It is written once, when the warehouse is made. From then on it is the user's."""
 SET_ASIDE_FOLDER = "set_aside"
 QUERIES_FOLDER = "queries"
 PEAKS_FILE = "device_peaks.csv"
 OWN_SETTINGS = ("kernel_classes.toml", PEAKS_FILE)
 # What a user may prepare, and what an interrupted creation leaves.
 ALLOWED_BEFORE_CREATION = {
-    *(QUERIES_FOLDER, *OWN_SETTINGS, INCOMING_FOLDER, "lost+found"),
+    *(QUERIES_FOLDER, *OWN_SETTINGS, README_FILE, INCOMING_FOLDER, "lost+found"),
     *(STAGING_LOCK, LOG_FOLDER, STAGING_FOLDER, MARK_FILE, PROBE_FILE),
 }
 
@@ -42,7 +46,7 @@ def format_of(store: Store) -> int:
     if not exists(store):
         raise TracewhError(
             _lost_mark(store)
-            or f"there is no warehouse at {store.location}: make one with `tracewh ingest`, or name it with -w"
+            or f"there is no warehouse at {store.location}; create one with `tracewh ingest`, or name another with -w"
         )
     try:
         version = msgspec.json.decode((store.root / MARK_FILE).read_bytes(), type=Mark).format
@@ -62,10 +66,12 @@ def create(store: Store) -> None:
         return
     if names - ALLOWED_BEFORE_CREATION and not exists(store):
         raise TracewhError(
-            _lost_mark(store) or f"{store.location} holds other files and is no warehouse: name a new or empty folder"
+            _lost_mark(store)
+            or f"{store.location} holds other files and is not a warehouse; name a new or empty folder"
         )
     check_writable(store)
     begin_log(store)
+    store.put_new(README_FILE, Path(__file__).with_name("warehouse_readme.md").read_bytes())
     mark(store)
 
 

@@ -41,12 +41,16 @@ class Edit:
         move_to: str | None,
     ) -> Edit:
         if rename is not None and move_to is not None:
-            raise UsageError("either rename it or move it")
+            raise UsageError("--rename and --move-to cannot be used together; give only one of them")
         run = move_to if rename is None else rename
         if not labels and not unset and time is None and run is None:
-            raise UsageError("say what to change: KEY=VALUE, --unset, --time, --rename or --move-to")
+            raise UsageError(
+                "no change was given; say what to change with KEY=VALUE, --unset, --time, --rename or --move-to"
+            )
         name = None if run is None else check_run_name(run)
         keys = [unset] if isinstance(unset, str) else unset
+        if both := next((key for key in keys if key in labels), None):
+            raise UsageError(f"the label {both} cannot be both set and removed; leave out one of the two")
         return cls(checked_labels(labels), keys, optional_time(time), name, move_to is not None)
 
     def applied_to(self, old: Entry) -> Entry:
@@ -65,7 +69,7 @@ def label(store: Store, catalog: Catalog, target: str, edit: Edit) -> list[str]:
     def apply(manifest: Manifest) -> list[Entry]:
         chosen = _named(manifest, target)
         if edit.run not in (None, chosen[0].run) and not edit.may_join and manifest.find("run", edit.run):
-            raise TracewhError(f"there is a run {edit.run} already; --move-to joins it")
+            raise TracewhError(f"there is a run {edit.run} already; choose another name, or use --move-to to join it")
         for entry in chosen:
             manifest.put(edit.applied_to(entry))
         pruned.check_members(manifest)
@@ -112,7 +116,7 @@ def _named(manifest: Manifest, target: str) -> list[Entry]:
         return of_run
     by_id = [entry for entry in manifest.find(*trace_key(target)) if entry.trace_id.startswith(target)]
     if len(by_id) > 1:
-        raise TracewhError(f"the ids of {len(by_id)} traces start with {target}: give more of it")
+        raise TracewhError(f"the ids of {len(by_id)} traces start with {target}; give more characters of the id")
     if not by_id:
         raise TracewhError(f"there is no run or trace {target}{nearest(target, manifest.stored_runs())}")
     return by_id

@@ -56,7 +56,7 @@ def selected(store: Store, catalog: Catalog, before: datetime | None, where: Map
     with reading.session(store, catalog, reading.Scope(None, ())) as connection:
         known = [key for (key,) in connection.execute("SELECT DISTINCT unnest(map_keys(labels)) FROM runs").fetchall()]
         if unknown := next((key for key in where if key not in known), None):
-            raise UsageError(f"no run has a label {unknown}{nearest(unknown, known)}")
+            raise UsageError(f"no run has a label {unknown}{nearest(unknown, known) or '; see `tracewh runs`'}")
         is_chosen = f"coalesce(time < $1::TIMESTAMP, true) AND {has_labels(where)}"
         query = f"SELECT run FROM runs WHERE {is_chosen} ORDER BY time, run"
         return [run for (run,) in connection.execute(query, [before]).fetchall()]

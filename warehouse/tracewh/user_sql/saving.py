@@ -28,5 +28,5 @@ def save(result: duckdb.DuckDBPyRelation, path: Path, format: str) -> None:
 
 def format_of(path: Path) -> str:
     if path.suffix.lower() not in FORMATS:
-        raise UsageError(f"{path}: name the output .parquet, .csv, .json or .md")
+        raise UsageError(f"the format of {path} is unknown; end its name in .parquet, .csv, .json or .md")
     return FORMATS[path.suffix.lower()]

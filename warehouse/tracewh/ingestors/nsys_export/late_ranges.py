@@ -15,7 +15,9 @@ from tracewh.ingestors.nsys_export.database import Export, process_of
 from tracewh.ingestors.nsys_export.payloads import Payloads
 
 PAYLOADS = [nvtx.JSON_PAYLOAD, nvtx.BINARY_PAYLOAD]
-NO_PAYLOADS = "NCCL's ranges have no payloads, so sizes and groups are unknown; export with --include-blobs=true"
+NO_PAYLOADS = "NCCL's ranges have no payloads, so the sizes and groups of the collectives are unknown"
+BLOBS_SETTING = "EXPORT_PARAM_INCLUDE_BLOBS"
+BLOBS_ADVICE = "this export leaves payloads out, so ingest the .nsys-rep file or export it with --include-blobs=true"
 NO_SIZE = "a collective's size is unknown, as when its communicator was made before the capture began"
 
 
@@ -47,8 +49,13 @@ class LateRanges:
         details = list(map(payloads.fields, *(ranges[name].to_pylist() for name in PAYLOADS)))
         described = nccl.described(ranges.drop_columns(PAYLOADS), details, self._on_one_gpu() if any(details) else ())
         yield from (Rows("timeline", pa.table(batch)) for batch in described.to_batches())
-        message = NO_SIZE if any(details) else NO_PAYLOADS
+        message = NO_SIZE if any(details) else self._without_payloads()
         yield Note("info", "collective_size_unknown", message, nccl.count_without_size(described))
+
+    def _without_payloads(self) -> str:
+        """Another export helps only if this one was told to leave them out. Older versions of nsys never do."""
+        is_left_out = self._export.settings("META_DATA_EXPORT", [BLOBS_SETTING]).get(BLOBS_SETTING) == "false"
+        return f"{NO_PAYLOADS}; {BLOBS_ADVICE}" if is_left_out else NO_PAYLOADS
 
     def _on_one_gpu(self) -> set[str]:
         if not {"globalPid", "deviceId"} <= self._export.columns(cuda.KERNELS).keys():

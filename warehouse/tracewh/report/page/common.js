@@ -210,7 +210,8 @@ function tableSection(title, note, part, columns) {
 const labelList = Object.assign((labels) => element("span", { className: "labels" },
   ...Object.entries(labels).flatMap(([key, value]) => [element("span", {}, `${key}=${value}`), " "])), { isText: true });
 const calls = (value, row) => (row.kind === "time" ? "" : number(value ?? 0));
-const how = Object.assign((change, row) => change + (row.is_hidden ? ", hidden" : row.is_noise ? ", within noise" : ""), { isText: true });
+const CHANGES_OF_TIME = ["slower", "faster", "more", "less"];
+const how = Object.assign((change, row) => change + (row.is_hidden ? ", hidden" : row.is_noise && CHANGES_OF_TIME.includes(change) ? ", within noise" : ""), { isText: true });
 const CAUSE_COLUMNS = [
   ["name", "Name"], ["change_ns", "Change", signed(duration)], ["change", "How", how],
   ["before_ns", "Before", duration], ["after_ns", "After", duration],
