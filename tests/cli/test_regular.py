@@ -78,6 +78,7 @@ def test_a_query_does_not_see_python_variables(warehouse):
 def run(warehouse, tmp_path, monkeypatch):
     """Runs a command in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("COLUMNS", raising=False)
     monkeypatch.setenv("TRACEWH_WAREHOUSE", warehouse.location)
     return lambda line: CliRunner().invoke(app, shlex.split(line))
 
