@@ -2,6 +2,9 @@
 
 A `console` block must print what it shows. An `sh` block is run if it has only tracewh commands and does
 not stand under the heading Capture; in other blocks, tracewh's flags must at least exist.
+
+The README and the tutorial start from an empty warehouse instead, and their blocks run in order. The README's
+`console` blocks show real traces, so they are checked only where those are present.
 """
 
 import os
@@ -21,10 +24,12 @@ from typer.testing import CliRunner
 import make_reference
 import tracewh
 from samples.simulate import Job, write_job
-from support import REPOSITORY, SAMPLES, ingested, rows, value
+from support import PAIRS, REPOSITORY, SAMPLES, ingested, needs_pairs, rows, value
 from tracewh.cli import app
 
-PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+README = REPOSITORY / "README.md"
+TUTORIAL = REPOSITORY / "docs" / "tutorial.md"
+PAGES = [README, REPOSITORY / "CHANGELOG.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^(#+ [^\n]*)|^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 ACTIONLINT = shutil.which(os.environ.get("TRACEWH_ACTIONLINT", "actionlint"))
 NEEDS_MORE = re.compile(r"--scheduler|^tracewh shell|\$|import torch|torch\.profiler", re.MULTILINE)
@@ -39,12 +44,39 @@ def blocks(page, language):
 
 
 def examples(language):
-    found = [(page, text) for page in PAGES for text, _ in blocks(page, language)]
+    pages = [page for page in PAGES if page not in (README, TUTORIAL)]
+    found = [(page, text) for page in pages for text, _ in blocks(page, language)]
     return [pytest.param(text, id=f"{page.stem}-{number}") for number, (page, text) in enumerate(found)]
 
 
 def tracewh_command(arguments):
     return CliRunner().invoke(app, arguments, env={"COLUMNS": "110", "TRACEWH_WAREHOUSE": None}, catch_exceptions=False)
+
+
+def check_console(text):
+    """Run a block's commands. `...` matches any output, and `echo $?` shows the exit code of the command before."""
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
+        if command.startswith("tracewh "):
+            done = tracewh_command(shlex.split(command)[1:])
+            pattern = re.escape(shown.strip()).replace(re.escape("..."), ".*")
+            assert re.fullmatch(pattern, done.stdout.strip(), re.DOTALL), done.output
+        elif command == "echo $?":
+            assert done.exit_code == int(shown)
+
+
+def command_lines(text):
+    lines = [shlex.split(line, comments=True) for line in text.replace("\\\n", "").splitlines()]
+    return [words for words in lines if words]
+
+
+def run_script(text):
+    """Run a block if it has only tracewh commands, each of which must succeed."""
+    lines = command_lines(text)
+    if all(words[0] == "tracewh" for words in lines):
+        for words in lines:
+            done = tracewh_command(words[1:])
+            assert done.exit_code == 0, (words, done.output)
+            assert "changed nothing" not in done.stderr
 
 
 @pytest.fixture(scope="module")
@@ -53,11 +85,15 @@ def samples(tmp_path_factory):
 
 
 @pytest.fixture
-def checkout(samples, tmp_path, monkeypatch):
-    shutil.copytree(samples.path, tmp_path / "traces.wh")
+def fresh_clone(tmp_path, monkeypatch):
     (tmp_path / "ingest_samples").symlink_to(SAMPLES)
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("TRACEWH_WAREHOUSE", raising=False)
+
+
+@pytest.fixture
+def checkout(samples, fresh_clone):
+    shutil.copytree(samples.path, "traces.wh")
 
 
 @pytest.mark.parametrize("query", examples("sql"))
@@ -70,11 +106,31 @@ def test_a_query_gives_rows(samples, query):
 
 @pytest.mark.parametrize("text", examples("console"))
 def test_shown_output_is_real(checkout, text):
-    for command, shown in re.findall(r"^\$ tracewh (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE):
-        pattern = re.escape(shown.strip()).replace(re.escape("..."), ".*")
-        assert re.fullmatch(pattern, printed := tracewh_command(shlex.split(command)).stdout.strip(), re.DOTALL), (
-            printed
-        )
+    check_console(text)
+
+
+def test_the_tutorial_runs_from_top_to_bottom(fresh_clone):
+    for _, language, text in BLOCK.findall(TUTORIAL.read_text()):
+        if language == "sh":
+            run_script(text)
+        elif language == "console":
+            check_console(text)
+
+
+def test_the_readme_leads_from_two_profiles_to_a_verdict(fresh_clone):
+    shutil.copy(SAMPLES / "nightly" / "2025-03-11.json.gz", "before.json.gz")
+    shutil.copy(SAMPLES / "nightly" / "2025-03-01.json.gz", "after.json.gz")
+    for text, _ in blocks(README, "sh"):
+        run_script(text)
+    assert tracewh.open("traces.wh").run_names() == {"before", "after"}
+
+
+@needs_pairs
+def test_the_readme_shows_what_real_traces_give(fresh_clone):
+    for name in ("eager.json.gz", "graph.json.gz"):
+        shutil.copy(PAIRS / "cuda-graph" / name, name)
+    for text, _ in blocks(README, "console"):
+        check_console(text)
 
 
 @pytest.mark.parametrize(
@@ -84,14 +140,11 @@ def test_shown_output_is_real(checkout, text):
 def test_commands_run(checkout, page):
     known = typer.main.get_command(app).commands
     for text, is_runnable in blocks(page, "sh"):
-        lines = [shlex.split(line, comments=True) for line in text.replace("\\\n", "").splitlines()]
-        for _, name, *arguments in (words for words in lines if words[:1] == ["tracewh"]):
+        for _, name, *arguments in (words for words in command_lines(text) if words[0] == "tracewh"):
             flags = {flag for option in known[name].params for flag in option.opts}
             assert {word for word in arguments if re.fullmatch(r"--[a-z-]+|-[a-z]", word)} <= flags
-            if is_runnable and all(words[:1] in (["tracewh"], []) for words in lines):
-                done = tracewh_command([name, *arguments])
-                assert done.exit_code == 0, (name, arguments, done.output)
-                assert "changed nothing" not in done.stderr
+        if is_runnable and page not in (README, TUTORIAL):
+            run_script(text)
 
 
 @pytest.fixture
@@ -148,3 +201,14 @@ def test_generated_pages_are_current(name):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def anchors(page):
+    headings = (heading for heading, _, _ in BLOCK.findall(page.read_text()) if heading)
+    return {re.sub(r"[^\w -]", "", heading.lstrip("# ").lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_to_sections_lead_to_a_heading(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text())
+    assert [(path, name) for path, name in links if name not in anchors(page.parent / (path or page.name))] == []
