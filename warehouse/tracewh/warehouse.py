@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -72,8 +73,8 @@ OF_PAIR = (*OF_HISTORY, *OF_CAUSES, *OF_KERNELS, "diff_shapes", "step_summary")
 class Warehouse:
     """A folder of traces, or a prefix in a bucket. It holds nothing open, so it needs no closing."""
 
-    def __init__(self, directory: StrPath | None = None) -> None:
-        self._store = store_at(directory)
+    def __init__(self, directory: StrPath | None = None, *, read_only: bool = False) -> None:
+        self._store = store_at(directory, read_only)
         if layout.exists(self._store):
             layout.format_of(self._store)
 
@@ -523,6 +524,14 @@ class Warehouse:
                 with self._writing(renews_views=False) as catalog:
                     repair.repair(self._store, catalog, found)
             return found
+
+    def mcp(self, *, profiles: Sequence[StrPath] = ()) -> None:
+        """Serve the warehouse over MCP until standard input ends. Files are read only from the folders `profiles`."""
+        if not importlib.util.find_spec("mcp"):
+            raise TracewhError("the MCP server needs the extra `mcp`: run pip install '.[mcp]' in tracewh's folder")
+        from tracewh.agents.server import serve
+
+        serve(self.location, [profiles] if isinstance(profiles, str | os.PathLike) else profiles)
 
     def run_names(self) -> set[str]:
         if not layout.exists(self._store):

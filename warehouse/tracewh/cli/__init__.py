@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from tracewh.cli import analyse, compare, ingest, predict, process, query, team, upkeep
+from tracewh.cli import analyse, compare, ingest, mcp, predict, process, query, team, upkeep
 from tracewh.cli.common import say
 from tracewh.errors import TracewhError, UsageError
 
@@ -19,7 +19,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_mar
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(ingest.ingest, query.runs),
     *(analyse.summary, predict.whatif, analyse.report, analyse.export),
-    *(query.sql, query.shell, query.views, query.show),
+    *(query.sql, query.shell, query.views, query.show, mcp.mcp),
     *(compare.diff, compare.versions, compare.trend, compare.check),
     *(team.jobs, team.regressions, team.accept, compare.site),
     *(upkeep.label, upkeep.rm, upkeep.prune, upkeep.copy, upkeep.refresh, upkeep.verify),

@@ -12,6 +12,7 @@ from tracewh.store.connection import Connection
 Record = dict[str, Any]
 PARTS = Path(__file__).with_name("parts")
 TOP = 8
+HAS_COUNTERS = "SELECT run FROM _manifest WHERE run = $1::VARCHAR AND contains(tables, ' kernel_metrics ')"
 OF_SNAPSHOTS = ("memory", "memory_devices", "memory_growth", "out_of_memory")
 OF_SUMMARY = (
     *("run_profiles", "_run_efficiency", "peak_memory", "_split", "phase_summary", "batch_summary", "findings"),
@@ -37,7 +38,9 @@ def summary(connection: Connection, run: str, top: int | None = TOP) -> Record:
         name: part(connection, name, run)
         for name in ("split", "phases", "batches", "limits", "floors", "findings", "caveats", "measurements")
     }
-    facts |= {name: part(connection, name, run)[:top] for name in ("kernels", "counters", "totals")}
+    facts |= {name: part(connection, name, run)[:top] for name in ("kernels", "totals")}
+    has_counters = connection.execute(HAS_COUNTERS, [run]).fetchall()
+    facts["counters"] = part(connection, "counters", run)[:top] if has_counters else []
     if "torch_memory_snapshot" in (facts["formats"] or ()) and not facts["is_pruned"]:
         facts |= {name: part(connection, name, run) for name in OF_SNAPSHOTS}
     wants_operators = top is None or not facts["kernels"]

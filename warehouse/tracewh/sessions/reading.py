@@ -75,7 +75,18 @@ def again_if_gone(work: Callable[[], T]) -> T:
 
 
 def _opened(stack: ExitStack, store: Store, catalog: Catalog, scope: Scope) -> tuple[Store, db.Connection]:
-    state, connection, lacking = _caught_up(stack, store, catalog, scope)
+    return _completed(stack, store, catalog, scope, _caught_up(stack, store, catalog, scope))
+
+
+def of_state(stack: ExitStack, store: Store, catalog: Catalog, scope: Scope, state: log.State) -> db.Connection:
+    """For a caller that holds the state itself. Nothing is written to the warehouse."""
+    return _completed(stack, store, catalog, scope, _connected(stack, store, catalog, scope, state))[1]
+
+
+def _completed(
+    stack: ExitStack, store: Store, catalog: Catalog, scope: Scope, held: Held
+) -> tuple[Store, db.Connection]:
+    state, connection, lacking = held
     if lacking:
         from tracewh.build.catch_up import catch_up
         from tracewh.sessions.overlay import overlaid
@@ -84,7 +95,7 @@ def _opened(stack: ExitStack, store: Store, catalog: Catalog, scope: Scope) -> t
         catch_up(store, catalog, lacking, scope.needed(catalog))
         _, connection, _ = _held(stack, store, catalog, scope)
     _tell_of_pruned(connection, catalog, scope)
-    _tell_of_lost(connection, catalog, scope)
+    tell_of_lost(connection, catalog, scope)
     db.name_files(connection, catalog, replace(scope, later=()).needed(catalog), partial(checked.for_queries, store))
     return store, connection
 
@@ -103,7 +114,7 @@ def _tell_of_pruned(connection: db.Connection, catalog: Catalog, scope: Scope) -
         )
 
 
-def _tell_of_lost(connection: db.Connection, catalog: Catalog, scope: Scope) -> None:
+def tell_of_lost(connection: db.Connection, catalog: Catalog, scope: Scope) -> None:
     """No rows would pass for an answer. Work that makes do with pruned runs shows their caveats instead."""
     if scope.may_be_pruned:
         return
@@ -155,7 +166,7 @@ def make_complete(store: Store, catalog: Catalog, scope: Scope) -> bool:
         _, connection, lacking = _caught_up(stack, store, catalog, scope)
         if not lacking:
             _tell_of_pruned(connection, catalog, scope)
-            _tell_of_lost(connection, catalog, scope)
+            tell_of_lost(connection, catalog, scope)
         if not lacking and scope.relations is not None:
             summaries = [relation for relation in scope.needed(catalog) if relation.is_batched]
             db.located_files(connection, summaries, partial(checked.for_queries, store))
@@ -203,7 +214,10 @@ def _caught_up(stack: ExitStack, store: Store, catalog: Catalog, scope: Scope) -
 
 
 def _held(stack: ExitStack, store: Store, catalog: Catalog, scope: Scope) -> Held:
-    state = stack.enter_context(log.held(store))
+    return _connected(stack, store, catalog, scope, stack.enter_context(log.held(store)))
+
+
+def _connected(stack: ExitStack, store: Store, catalog: Catalog, scope: Scope, state: log.State) -> Held:
     connection = stack.enter_context(closing(db.connect(store, catalog)))
     db.hold(connection, catalog, state, scope.runs)
     if scope.runs and scope.must_exist:

@@ -150,6 +150,8 @@ class BucketStore(Store):
 
     @cached_property
     def _refusal(self) -> TracewhError | None:
+        if self.is_read_only:
+            return TracewhError(f"{self.location} is read-only")
         try:
             if self._objects.put_if_absent(PROBE_FILE, b"\n") and self._objects.put_if_absent(PROBE_FILE, b"\n"):
                 reason = "its store ignores conditional puts, so two writers could lose each other's commits"

@@ -38,6 +38,8 @@ class Store(ABC):
         """The folder that SQL takes for the warehouse's."""
         self.location = location
         """As the user names it."""
+        self.is_read_only = False
+        """Whether the user has asked that nothing be written, be it only a summary that is missing."""
         if "\\" in str(root) or str(root).encode(errors="replace").decode() != str(root):
             raise UsageError(f"{root}: DuckDB cannot read a path with a backslash or invalid UTF-8 in it")
 

@@ -10,10 +10,13 @@ from tracewh.store.interface import Store
 from tracewh.store.on_disk import DiskStore
 
 
-def store_at(name: str | os.PathLike[str] | None) -> Store:
-    location = warehouse_location(name)
-    if not bucket_url(location):
-        return DiskStore(Path(location))
-    from tracewh.store.in_bucket import BucketStore
+def store_at(name: str | os.PathLike[str] | None, read_only: bool = False) -> Store:
+    store: Store
+    if bucket_url(location := warehouse_location(name)):
+        from tracewh.store.in_bucket import BucketStore
 
-    return BucketStore(location)
+        store = BucketStore(location)
+    else:
+        store = DiskStore(Path(location))
+    store.is_read_only = read_only
+    return store

@@ -46,7 +46,7 @@ class DiskStore(Store):
 
     def refusal(self) -> TracewhError | None:
         is_writable = os.access(self.root, os.W_OK) or not self.root.exists()
-        return None if is_writable else TracewhError(f"{self.location} is read-only")
+        return None if is_writable and not self.is_read_only else TracewhError(f"{self.location} is read-only")
 
     def stage(self) -> AbstractContextManager[Path]:
         return stages.stage_under(self.root)
