@@ -62,7 +62,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def warehouse(folder):
-    return ingested(folder, folder / "in")
+    return ingested(folder, folder / "in", labels={"note": HOSTILE})
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from benchmarks import (
     accuracy,
+    agents,
     bucket,
     changes,
     kineto,
@@ -32,7 +33,7 @@ CASES = {
         *(vendors.nsys, vendors.rocprof, vendors.databases, many_runs.runs, bucket.bucket, long_history.history),
         *(many_runs.ranks, manifest.manifest, other_ranks.other_ranks),
         *(changes.changes, changes.gate, accuracy.replay, accuracy.steps),
-        other_gpus.other_gpus,
+        *(other_gpus.other_gpus, agents.mcp),
     )
 }
 # The critical path of Holistic Trace Analysis fails with pandas 3.
