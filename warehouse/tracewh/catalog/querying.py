@@ -12,7 +12,9 @@ from tracewh.catalog.storage_sql import identifier
 
 def materialise(connection: DuckDBPyConnection, *views: str) -> None:
     """Compute views once, in this order, for all the queries that follow."""
-    for view in views:
+    # IF NOT EXISTS alone would still plan each view, which takes longer than many a query.
+    done = {name for (name,) in connection.execute("SELECT table_name FROM duckdb_tables() WHERE temporary").fetchall()}
+    for view in (view for view in views if view not in done):
         connection.execute(f"CREATE TEMP TABLE IF NOT EXISTS {identifier(view)} AS FROM warehouse.{identifier(view)}")
 
 

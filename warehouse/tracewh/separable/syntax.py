@@ -5,6 +5,7 @@ To see one, run `SELECT json_serialize_sql('FROM kernels')`.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -76,6 +77,7 @@ def _without_locations(tree: Any) -> Any:
     return [_without_locations(part) for part in tree] if isinstance(tree, list) else tree
 
 
+@functools.lru_cache(maxsize=8)
 def _call(function: str, argument: str) -> str:
     quoted = argument.replace("'", "''")  # a parameter would make DuckDB import pandas, which is slow
     with duckdb.connect(config={"threads": 1, "async_threads": 1, "autoinstall_known_extensions": False}) as parser:
