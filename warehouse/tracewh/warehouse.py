@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -72,8 +73,8 @@ OF_PAIR = (*OF_HISTORY, *OF_CAUSES, *OF_KERNELS, "diff_shapes", "step_summary")
 class Warehouse:
     """A folder of traces, or a prefix in a bucket. It holds nothing open, so it needs no closing."""
 
-    def __init__(self, directory: StrPath | None = None) -> None:
-        self._store = store_at(directory)
+    def __init__(self, directory: StrPath | None = None, *, read_only: bool = False) -> None:
+        self._store = store_at(directory, read_only)
         if layout.exists(self._store):
             layout.format_of(self._store)
 
@@ -268,23 +269,12 @@ class Warehouse:
         ranks: Iterable[int] | int = (),
     ) -> WhatIf:
         """Replay a run with changes, such as `kernels={"gemm": 0.5}`. Without any, plan the best ones."""
-        from tracewh.replay import other_gpu
-        from tracewh.replay.other_ranks import measured_elsewhere
-        from tracewh.replay.other_setups import setups
-        from tracewh.replay.whatif import whatif
+        from tracewh.compare.predicting import predict
         from tracewh.replay.wishes import wishes
         from tracewh.report.displayable import DisplayableWhatIf
 
         wanted = wishes(kernels, classes, ranges, host, no_sync, graphs, fix_rank, fix)
-        gpus, counts = [gpu] if isinstance(gpu, str) else list(gpu), [ranks] if isinstance(ranks, int) else list(ranks)
-        of_all_runs = Scope(None, other_gpu.RELATIONS, may_be_pruned=True)
-        targets = self._read(lambda connection: other_gpu.targets(connection, run, gpus), of_all_runs) if gpus else []
-        of_all_runs = Scope(None, ["collective_times"], may_be_pruned=True)
-        times = self._read(lambda connection: measured_elsewhere(connection, run), of_all_runs) if counts else []
-        wanted = [wish for wish in wanted if not (dtype and wish.flags == "--fix precision")]  # the same change
-        asked = [[*wanted, *own] for own in setups(targets, dtype, counts, times)]
-        result = self._read(lambda connection: whatif(connection, run, asked), Scope([run]))
-        return DisplayableWhatIf(**asdict(result))
+        return DisplayableWhatIf(**asdict(predict(self._read, run, wanted, gpu, dtype, ranks)))
 
     def diff(
         self, before: str, after: str, *, pairs: Mapping[str, str] | None = None, output: StrPath | None = None
@@ -394,16 +384,7 @@ class Warehouse:
         from tracewh.compare import accepting
 
         self._read(lambda connection: None, Scope([run], ()))
-        trend = self.trend(**selection)
-        found = accepting.begun_at(trend, run)
-        if undo:
-            for marked, key in accepting.marks_of(trend, found):
-                self.label(marked, unset=[key])
-        else:
-            self.label(run, accepting.labels_for(found))
-        for one in found:
-            one.state = "mended" if one.mended_run else "open" if undo else "accepted"
-        return found
+        return accepting.accept(self.trend(**selection), run, undo, self.label)
 
     def check(
         self,
@@ -531,6 +512,14 @@ class Warehouse:
                 with self._writing(renews_views=False) as catalog:
                     repair.repair(self._store, catalog, found)
             return found
+
+    def mcp(self, *, profiles: Sequence[StrPath] = ()) -> None:
+        """Serve the warehouse over MCP until standard input ends. Files are read only from the folders `profiles`."""
+        if not importlib.util.find_spec("mcp"):
+            raise TracewhError("the MCP server needs the extra `mcp`: run pip install '.[mcp]' in tracewh's folder")
+        from tracewh.agents.server import serve
+
+        serve(self.location, [profiles] if isinstance(profiles, str | os.PathLike) else profiles)
 
     def run_names(self) -> set[str]:
         if not layout.exists(self._store):

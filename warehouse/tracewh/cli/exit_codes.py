@@ -17,6 +17,7 @@ OF_COMMAND = {
     "whatif": {0: "A prediction was made.", 3: "The profile does not allow a prediction; the output says why."},
     "sql": {1: "The query failed, or it tried to write."},
     "shell": {0: "The shell ended normally.", 1: "The warehouse could not be opened, or a piped query failed."},
+    "mcp": {0: "The client closed the connection.", 1: "The server could not start, and the message says why."},
     "diff": {0: "The runs were compared, whichever is faster. Use `tracewh check` to fail on a regression."},
     "trend": {0: "The history was shown, even if it holds a regression."},
     "regressions": {0: "The list was shown, even if some regressions are open."},

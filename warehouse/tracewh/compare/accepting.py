@@ -1,12 +1,27 @@
-"""Work out which labels `accept` sets or takes away."""
+"""Mark a regression as intended with a label on its first run, or take that label away."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
 
 from tracewh.compare.regressions import label_of, recent_rises, regressions_in, size_pct, starts_near
 from tracewh.compare.results import Regression, Series, Trend
 from tracewh.errors import TracewhError
 
 NAMED_AT_MOST = 5
+
+
+def accept(trend: Trend, run: str, undo: bool, label: Callable[..., object]) -> list[Regression]:
+    """Returns the regressions that began at the run, in their new state. `label` is `Warehouse.label`."""
+    found = begun_at(trend, run)
+    if undo:
+        for marked, key in marks_of(trend, found):
+            label(marked, unset=[key])
+    else:
+        label(run, labels_for(found))
+    for one in found:
+        one.state = "mended" if one.mended_run else "open" if undo else "accepted"
+    return found
 
 
 def begun_at(trend: Trend, run: str) -> list[Regression]:
