@@ -1,4 +1,4 @@
--- Which faults do the counters show in each measured launch, and what share of its time could mending each save?
+-- Which faults do the counters show in each measured launch, and what share of its time could fixing each save?
 -- A fault saves the share of the time that it wastes, but only until another unit is at 90% of its peak. So a fault
 -- in what limits the kernel comes first, and one elsewhere saves little. These are estimates. A fault that saves
 -- under 2% is left out, unless a third of the accesses are wasted.
@@ -38,7 +38,7 @@ signs AS (
   LEFT JOIN (SELECT run, trace_id, device, arch, sm_count FROM devices) USING (run, trace_id, device)
 ),
 faults AS (
-  -- wasted: the share of the time that the fault takes. other_pct: the busiest unit that mending it does not relieve.
+  -- wasted: the share of the time that the fault takes. other_pct: the busiest unit that fixing it does not relieve.
   SELECT run, trace_id, event_id, name, short_name, duration_ns, unnest([
     {finding: 'bank_conflicts', is_there: shared_excess >= 0.1 OR conflict_time_share >= 0.05,
       is_gross: shared_excess >= 1 / 3 AND shared_pct >= 10,
@@ -88,7 +88,7 @@ judged AS (
 SELECT
   run, trace_id, event_id, name, short_name,
   finding, -- bank_conflicts, uncoalesced, fp64, spills, divergence, low_occupancy, tail or small_grid.
-  saved_pct, -- The share of the launch's time that mending it could save.
+  saved_pct, -- The share of the launch's time that fixing it could save.
   round(duration_ns * saved_pct / 100)::BIGINT AS saved_ns, -- That time.
   duration_ns,
   -- The figures behind it.

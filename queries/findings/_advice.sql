@@ -7,13 +7,13 @@ SELECT
   advice
 FROM (VALUES
   (1, 'launch_bound', 'graphs', 'Cut the host''s work between launches: move more of the step into the graphs that it already has, or use a larger batch. See graph_launches and idle_gaps.'),
-  (2, 'launch_bound', 'no torch', 'Launch less: capture the launches in a CUDA or HIP graph, fuse small kernels, or give each more work. See launch_savings and short_kernels.'),
-  (3, 'kernel_gaps', 'graphs', 'The work was launched in time. Fuse short kernels. See short_kernels and kernel_sequences.'),
+  (2, 'launch_bound', 'no torch', 'Launch fewer kernels: capture the launches in a CUDA or HIP graph, fuse small kernels, or give each more work. See launch_savings and short_kernels.'),
+  (3, 'kernel_gaps', 'graphs', 'The kernels were launched in time, but the gaps between them add up. Fuse short kernels. See short_kernels and kernel_sequences.'),
   (4, 'slow_host', 'stacks', 'Make that function faster, or move it off the launching thread. See python_time and idle_gaps.'),
   (5, 'slow_host', 'no torch', 'Look at host_activity in idle_gaps, and move that work off the launching thread. If it shows nothing, name the host''s work with ranges.'),
   (6, 'slow_steps', 'inference', 'A few steps take far longer than a typical one. Find them in step_summary, and their causes in time_ledger.'),
-  (7, 'input_bound', 'no torch', 'Load ahead: prepare the next input on other threads while the GPU works, or make its preprocessing cheaper.'),
-  (8, 'one_off_cost', 'warm-up', 'The program warms up already, so this is only its start. If that matters, keep the compile cache between jobs; else begin the capture after it.'),
+  (7, 'input_bound', 'no torch', 'Load data ahead of time: prepare the next input on other threads while the GPU works, or make its preprocessing cheaper.'),
+  (8, 'one_off_cost', 'warm-up', 'The program warms up already, so this is only its start-up. If that matters, keep the compile cache between jobs. Otherwise, begin the capture after the start-up.'),
   (9, 'allocation', 'no torch', 'Allocate once and reuse the buffers, or keep them in a pool: the stream-ordered allocator keeps memory only with a high release threshold.'),
   (10, 'blocking_sync', 'no torch', 'Wait for the GPU less often: launch ahead, copy asynchronously, and order streams with events. See blocking_syncs.'),
   (11, 'pageable_copy', 'no torch', 'Pin the host memory (cudaMallocHost, hipHostMalloc) and copy asynchronously, or keep the data on the GPU. See transfer_summary.'),
@@ -26,5 +26,5 @@ FROM (VALUES
   (18, 'precision', 'inference', 'Run the model in bfloat16 or float16: cast its weights, or use torch.autocast. Check the accuracy.'),
   (19, 'profiler_overhead', 'warm-up', 'This cost goes away without the profiler. Record fewer steps, and no stacks or shapes.'),
   (20, 'profiler_overhead', 'no torch', 'This cost goes away without the profiler. Record less, and begin the capture after the start.'),
-  (21, 'top_kernel', 'counters', 'Near its peak, only less work or fewer bytes help. Far from it, give it more blocks or more work, and see what it waits for in kernel_stalls and kernel_lines.')
+  (21, 'top_kernel', 'counters', 'If it is near its peak, only less work or fewer bytes help. Otherwise, give it more blocks or more work, and see what it waits for in kernel_stalls and kernel_lines.')
 ) AS variants(precedence, finding, trait, advice)

@@ -40,13 +40,13 @@ SELECT
   -- What a grid that is too small costs the job depends on what runs beside it.
   if(finding = 'small_grid' OR whole_ns IS NULL, NULL, round(lost_ns))::BIGINT AS cost_ns, -- What it costs the measured kernels; NULL with a timeline.
   if(finding = 'small_grid', NULL, pct(lost_ns, whole_ns)) AS cost_pct, -- That as a share of their time.
-  -- What mending it alone could save, likewise. A fault of the longest kernel counts as 1% or more, to come before top_kernel.
+  -- What fixing it alone could save, likewise. A fault of the longest kernel counts as 1% or more, to come before top_kernel.
   greatest(pct(saved_ns, whole_ns), if(worst.name = longest_name, 1, NULL)) AS saved_pct,
   worst.label AS target, -- The kernel with most to save.
   -- The figures behind it.
   concat_ws('; ',
     printf('in %s, %s', worst.label, worst.evidence),
-    printf('mending that could save about %.0f%% of the kernel''s time', 100 * worst.saved_share),
+    printf('fixing that could save about %.0f%% of the kernel''s time', 100 * worst.saved_share),
     if(finding IN ('low_occupancy', 'tail', 'small_grid'), NULL, words), -- Those are no faults of one line.
     if(kernels > 1, printf('%d kernels have this fault', kernels), NULL)) AS evidence
 FROM (SELECT *, worst.name AS name, if(finding IN ('bank_conflicts', 'uncoalesced'), finding, 'other') AS kind FROM faults)

@@ -1,4 +1,4 @@
--- What share of each kernel's time could mending each of its measured faults save?
+-- What share of each kernel's time could fixing each of its measured faults save?
 -- With a timeline in the run, the kernel is the timeline's, and the counters are those of its matched launches.
 -- grain: run, finding, name
 -- check: saved_share BETWEEN 0 AND 1

@@ -1,5 +1,5 @@
 -- Which findings of a run without steps lie mostly before its first GPU work or after its last?
--- A replay leaves that time as it is, so it cannot say what mending them wins.
+-- A replay leaves that time as it is, so it cannot say what fixing them wins.
 -- grain: run, finding
 -- storage: temporary
 SELECT run, finding

@@ -22,7 +22,7 @@ costs AS (
     printf('%s of %s', human_time(cost_ns), human_time(wall_ns))
     || if(steps > 0, printf(', in %d of %d steps', steps_hit, steps), '')
     || if(finding = 'one_off_cost' AND module_load_ns < cost_ns,
-      printf(if(steps = 0, '; %s passes before the first GPU work, and is taken for start-up',
+      printf(if(steps = 0, '; %s passes before the first GPU work, and is counted as start-up',
         '; %s is warm-up beyond a typical step'), human_time(cost_ns - module_load_ns)), '') AS amount,
     finding <> 'one_off_cost' OR module_load_ns > 0 AS has_evidence
   FROM _finding_costs c
@@ -49,7 +49,7 @@ timed AS (
   UNION ALL
   -- Where no counter was collected, replays still show a grid that is too small, but not what it costs the job.
   SELECT run, 'small_grid', NULL, NULL, NULL, false, first(
-      printf('most of all %s: %d blocks for %d multiprocessors, in a replay', short_name[:90], blocks, sm_count)
+      printf('the largest part is %s: %d blocks for %d multiprocessors, in a replay', short_name[:90], blocks, sm_count)
       ORDER BY duration_ns DESC, trace_id, event_id),
     first(_kernel_label(name, short_name, op_name, NULL::VARCHAR) ORDER BY duration_ns DESC, trace_id, event_id)
   FROM small_grids
@@ -60,7 +60,7 @@ timed AS (
 SELECT
   run, finding, cost_ns,
   if(is_beyond AND sum(t.cost_pct) OVER (PARTITION BY run) > 100, NULL, t.cost_pct) AS cost_pct, -- As in findings.
-  worth_pct, -- What mending it alone is estimated to win, as a share of wall time.
+  worth_pct, -- What fixing it alone is estimated to win, as a share of wall time.
   evidence, -- The numbers behind it.
   target -- What to change.
 FROM timed t

@@ -29,7 +29,7 @@ losses AS (
   GROUP BY run, cause, name, short_name, op_name, input_dims
 ),
 evidence AS (
-  SELECT run, cause AS finding, printf('an estimate for kernels that take %s; most of all ', human_time(sum(ns)))
+  SELECT run, cause AS finding, printf('an estimate for kernels that take %s; the largest part is ', human_time(sum(ns)))
     || first(concat(
       _kernel_label(name, short_name, op_name, input_dims), printf(' (×%,d)', calls),
       printf(', at %.0f%% of its peak', peak_pct),
@@ -38,7 +38,7 @@ evidence AS (
   FROM losses
   GROUP BY run, cause
   UNION ALL
-  SELECT run, finding, first(printf('most of all %s (×%,d)', name[:90], calls) ORDER BY idle_ns DESC NULLS LAST, ns DESC, name)
+  SELECT run, finding, first(printf('the largest part is %s (×%,d)', name[:90], calls) ORDER BY idle_ns DESC NULLS LAST, ns DESC, name)
   FROM stalls
   JOIN finding_kinds USING (cause)
   LEFT JOIN idle_by_call USING (run, cause, name)
@@ -66,7 +66,7 @@ evidence AS (
   GROUP BY run
   UNION ALL
   SELECT run, 'small_grid', first(
-    printf('most of all %s: %d blocks for %d multiprocessors (×%,d)',
+    printf('the largest part is %s: %d blocks for %d multiprocessors (×%,d)',
       _kernel_label(name, short_name, NULL::VARCHAR, NULL::VARCHAR), blocks, sm_count, calls)
     ORDER BY ns DESC, name, blocks)
   FROM grids
@@ -82,7 +82,7 @@ evidence AS (
           'slower_kernels': 'kernels that look the same take longer on it'
         }[reason] || ', by ' || human_time(reason_ns) || ' a step)'), ', '
       ORDER BY caused_wait_ns DESC, member) FILTER (is_straggler) || ', so all shares are of the other ranks'' time',
-    'no one rank is usually the last')
+    'no single rank is usually the last')
   FROM stragglers
   GROUP BY run
   UNION ALL
@@ -95,12 +95,12 @@ evidence AS (
   UNION ALL
   SELECT run, 'exposed_communication',
     printf('compute hides %.0f%% of communication', pct(sum(comm_ns - exposed_comm_ns), sum(comm_ns)))
-    || if(count(*) = 1, '; with one rank, waiting for the others cannot be told from transfer', '')
+    || if(count(*) = 1, '; with one rank, waiting for the others cannot be distinguished from transfer', '')
   FROM gpu_time
   WHERE comm_ns > 0
   GROUP BY run
   UNION ALL
-  SELECT run, 'slow_steps', first(printf('most of all step %d, through %s', step, cause) ORDER BY slow_ns DESC, step,
+  SELECT run, 'slow_steps', first(printf('the worst is step %d, because of %s', step, cause) ORDER BY slow_ns DESC, step,
     cause)
   FROM _long_steps
   WHERE slow_ns > 0

@@ -24,12 +24,12 @@ SELECT
   peak_pct,
   -- The numbers behind it.
   coalesce(measured_evidence, if(finding = 'precision',
-    printf('matrix work in %s takes %.0f%% of wall time; most of all %s', types, wall_pct, target),
+    printf('matrix work in %s takes %.0f%% of wall time; the largest part is %s', types, wall_pct, target),
     printf('%s of wall time is %s', if(wall_pct < 1, 'under 1%', printf('%.0f%%', wall_pct)), target) || coalesce(
       printf(', at %.0f%% of the peak of the GPU''s %s', peak_pct, bound),
       if(threads BETWEEN 1 AND 16, printf('; its blocks of %d threads leave most of each warp idle', threads), '')
       || if(saved_share < 0.005, '; it moves its data as fast as the GPU''s memory allows, or faster',
-        printf('; its roof is unknown, so tuning is assumed to win %.0f%% of it', 100 * saved_share))))) AS evidence
+        printf('; its roofline limit is unknown, so tuning is assumed to gain %.0f%% of it', 100 * saved_share))))) AS evidence
 FROM summed
 JOIN (SELECT run, sum(total_ns) AS whole_ns FROM _split GROUP BY run) USING (run)
 LEFT JOIN (SELECT run, finding, evidence AS measured_evidence FROM _counter_findings WHERE finding <> 'top_kernel')

@@ -46,7 +46,7 @@ SELECT
   -- The numbers behind it.
   concat_ws('; ', evidence, CASE
     WHEN is_in_edges THEN 'it lies before the first or after the last GPU work, which a replay leaves as it is'
-    WHEN is_hidden THEN 'mending it alone gains next to nothing, as the step then waits for ' || MAP {
+    WHEN is_hidden THEN 'fixing it alone gains almost nothing, because the step then waits for ' || MAP {
       'host': 'the host', 'compute': 'other GPU work', 'communication': 'communication', 'copy': 'copies',
       'latency': 'launches to arrive', 'unexplained': 'something that was not recorded'}[then_bound]
   END) AS evidence,
@@ -56,7 +56,7 @@ SELECT
     CASE WHEN merit_pct >= 1 THEN 0 WHEN finding = 'top_kernel' THEN if(is_hidden, 3, 1) WHEN is_hidden THEN 4 ELSE 2 END,
     round(merit_pct, 6) DESC, cost_ns DESC, finding) AS position,
   target, -- The kernel, function, call or rank to look at first; NULL if there is no one such.
-  gain_ns, -- What a step would save in a replay with it mended, in the mean over all phases; NULL without a replay, or if another finding is credited with it.
+  gain_ns, -- What a step would save in a replay with it fixed, in the mean over all phases; NULL without a replay, or if another finding is credited with it.
   gain_pct, -- That as a share of the job's time.
   low_pct, high_pct
 FROM judged

@@ -1,4 +1,4 @@
--- What would mending each finding win, by a replay?
+-- What would fixing each finding gain, by a replay?
 -- Time that is freed in one place is often lost in a wait at the next, so a gain can be far from the cost. NULL
 -- where the model cannot explain the trace; `tracewh whatif` says why. A run that uses graphs has no row for them,
 -- nor has one without steps for a loader that it waits for before its first GPU work.
@@ -9,7 +9,7 @@
 SELECT
   run, -- The run that it belongs to.
   finding, -- The finding, as in findings.
-  change, -- What was replayed. It may mend other findings too.
+  change, -- What was replayed. It may fix other findings too.
   round(if(s.gain_ns < 0, 0, s.gain_ns))::BIGINT AS gain_ns, -- What a step would save, in the mean over all phases.
   pct(if(s.gain_ns < 0, 0, s.gain_ns), wall_ns) AS gain_pct, -- That as a share of it.
   error_pct AS model_error_pct, -- How far the model is off when it predicts one step from another's graph; NULL without two like steps.

@@ -21,7 +21,7 @@ uncaptured AS (
   JOIN (SELECT run, sum(duration_ns) AS ns FROM gpu_work GROUP BY run) k USING (run)
 )
 SELECT run, 'unlinked_kernels' AS code, if(unlinked > 0.05 * kernels, 'warning', 'info') AS severity,
-  printf('%,d of %,d kernels have no recorded launch, so nothing is known of what they waited for', unlinked,
+  printf('%,d of %,d kernels have no recorded launch, so it is unknown what they waited for', unlinked,
     kernels) AS message
 FROM health WHERE unlinked > 0
 UNION ALL
@@ -34,11 +34,11 @@ SELECT run, 'hidden_graph_time', 'warning',
 FROM health WHERE graph_pct >= 1
 UNION ALL
 SELECT run, 'gaps_in_graphs', 'warning',
-  printf('for %s, a launched graph was pending and nothing was seen to run: if its kernels were not all recorded, that time is not really idle', human_time(ns))
+  printf('for %s, a launched graph was pending and the trace shows nothing running: if its kernels were not all recorded, that time is not really idle', human_time(ns))
 FROM stalled_graphs
 UNION ALL
 SELECT run, 'graph_capture', 'info',
-  'a trace only captures graphs, which is not the job''s time; it lends its operators to their replays in this run'
+  'a trace only captures graphs, so its time is not counted; it supplies the operators and shapes for the graphs'' replays in this run'
 FROM _captures WHERE is_alone GROUP BY run
 UNION ALL
 SELECT run, 'no_graph_capture', 'info',

@@ -16,7 +16,7 @@ said AS (
   UNION ALL
   SELECT run, code, severity, message FROM _event_caveats WHERE code IS NOT NULL
   UNION ALL
-  SELECT run, 'pruned', 'info', 'it was pruned: its summaries are kept, and its events are gone' FROM runs
+  SELECT run, 'pruned', 'info', 'the run was pruned: its summaries are kept, and its events are gone' FROM runs
     WHERE is_pruned
   UNION ALL
   SELECT run, 'summary_lost', 'loss',
@@ -29,31 +29,31 @@ said AS (
   FROM typical_step GROUP BY run HAVING avg(mean_wall_ns) > 1.1 * avg(wall_ns) AND avg(wall_ns) > 0
   UNION ALL
   SELECT run, 'capture_edge', 'info',
-    printf('the capture opens behind %s of earlier work, which is in no step and no finding',
+    printf('the capture begins with %s of GPU work that was queued earlier; steps and findings leave it out',
       human_time(max(before_ns)))
   FROM _step_windows WHERE position = 1 AND source IS DISTINCT FROM 'inferred' GROUP BY run HAVING max(before_ns) > 0
   UNION ALL
   SELECT run, 'request_waits', 'info',
-    printf('the server waited %s for requests, which is in no step', human_time(max(ns)))
+    printf('the server waited %s for requests; that time is outside the steps', human_time(max(ns)))
   FROM (SELECT run, sum(before_ns) AS ns FROM _step_windows WHERE position > 1 GROUP BY run, trace_id, pid)
   GROUP BY run HAVING max(ns) > 0
   UNION ALL
   SELECT run, 'idle_ends', 'info',
-    printf('%s lie before the GPU''s first work or after its last; the edges of a capture are no finding',
+    printf('%s lie before the GPU''s first work or after its last; findings leave out these edges of the capture',
       human_time(total_ns))
   FROM _split WHERE part = 'idle_ends' AND share_pct >= 1
   UNION ALL
   SELECT run, 'start_skew', 'info', printf(
-    'the ranks began apart, so some waited up to %s in the first collective; that is no step time and no finding',
+    'the ranks started at different times, so some waited up to %s in the first collective; step times and findings leave that out',
     human_time(max(skew_ns)))
   FROM _start_skews GROUP BY run HAVING max(skew_ns) >= 100_000
   UNION ALL
   SELECT run, 'outside_steps', 'warning',
-    printf('%.0f%% of the GPU''s busy time is in no step, so it is not in the split or the findings', pct(outside_steps_ns, busy_ns))
+    printf('%.0f%% of the GPU''s busy time is outside the steps, so the breakdown and the findings leave it out', pct(outside_steps_ns, busy_ns))
     || CASE
-      WHEN all_kernels = step_kernels THEN '; it is work such as copies, and holds no kernel'
+      WHEN all_kernels = step_kernels THEN '; it is work such as copies, and contains no kernels'
       WHEN all_kernels > step_kernels
-        THEN printf('; it holds %,d of the %,d kernels that the top kernels count', all_kernels - step_kernels, all_kernels)
+        THEN printf('; it contains %,d of the %,d kernels that the top kernels count', all_kernels - step_kernels, all_kernels)
       ELSE ''
     END
   FROM _run_figures

@@ -1,4 +1,4 @@
--- What is out of date in each trace, and what mends it?
+-- What is out of date in each trace, and what fixes it?
 -- reader: a later reader gets more or better facts from its source. nesting, launches, steps, classes and the like:
 -- they would be derived otherwise today. The name of a summary: it is not stored, so a stock shell cannot show it.
 -- grain: trace_id, what
@@ -24,5 +24,5 @@ SELECT
   run,
   trace_id,
   what, -- reader, or the name of what is derived.
-  if(what = 'reader', 'tracewh refresh --reread', 'tracewh refresh') AS remedy -- The command that mends it.
+  if(what = 'reader', 'tracewh refresh --reread', 'tracewh refresh') AS remedy -- The command that fixes it.
 FROM stale

@@ -42,7 +42,7 @@ SELECT
   if(t.world_size IS NULL, NULL, greatest(t.world_size - greatest(e.ranks, 1), 0)) AS missing_ranks, -- Ranks of the job that the run lacks.
   w.graph_ns::BIGINT AS hidden_graph_ns, -- Time in graphs that were recorded without their kernels.
   pct(w.graph_ns, w.all_ns) AS hidden_graph_pct, -- That as a share of all GPU work.
-  coalesce(n.repairs, 0)::BIGINT AS repairs, -- Faults in the file that were mended.
+  coalesce(n.repairs, 0)::BIGINT AS repairs, -- Faults in the file that were repaired.
   coalesce(n.losses, 0)::BIGINT AS losses, -- Things that were dropped or cut off.
   n.codes AS warnings, -- The codes of its diagnostics, but for mere information.
   t.format,

@@ -49,7 +49,7 @@ def test_summary_and_whatif_have_one_list_and_the_first_line_says_it(warehouse):
     gaining = {row["finding"]: row["gain_pct"] for row in findings if (row["gain_pct"] or 0) >= 0.1}
     assert {one.finding: one.gain_pct for one in ranked.opportunities} == pytest.approx(gaining)
     first_line = command("summary", "job", "-w", warehouse.path).stdout.splitlines()[0]
-    assert first_line == "job: 16.0 ms a step. First fix precision, which gains 37.5%."
+    assert first_line == "job: 16.0 ms a step. Fix precision first: that gains 37.5%."
 
 
 def test_a_kernel_can_be_named_by_the_id_that_is_shown(warehouse):

@@ -142,7 +142,7 @@ def test_a_phones_first_screen_has_the_step_the_first_fix_and_its_gain(report, s
     page = show(report("ddp"))
     page.set_viewport_size({"width": 390, "height": 720})
     box = (headline := page.locator(".headline")).bounding_box()
-    assert re.fullmatch(r"7\.88 ms a step\. First fix straggler, which gains 2\d\.\d%\.", headline.inner_text())
+    assert re.fullmatch(r"7\.88 ms a step\. Fix straggler first: that gains 2\d\.\d%\.", headline.inner_text())
     assert (box["y"] + box["height"] < 720, box["x"] + box["width"] <= 390) == (True, True)
 
 

@@ -79,4 +79,4 @@ def unbudgeted(before: Profile, after: Profile, judged: Collection[str]) -> Iter
         if abs(change := change_pct(old, new) or 0) > MOVED_MUCH_PCT and not (is_slight or is_implied):
             moved += [] if metric.startswith(("trace_", "kernel_total_ns")) else [f"{metric} {change:+.0f}%"]
     if moved:
-        yield f"moved much, but without a budget: {', '.join(moved[:8])}; set one with --metric NAME:PCT"
+        yield f"these metrics changed a lot, but have no budget: {', '.join(moved[:8])}; set one with --metric NAME:PCT"

@@ -171,7 +171,7 @@ def work_outside_steps(before: Profile, after: Profile) -> Iterator[str]:
     grown_ns = (after.outside_steps_ns or 0) - (before.outside_steps_ns or 0)
     # Either end of a capture may cut a step.
     if after.step_source == "inferred" and grown_ns > max(0.1 * (after.busy_ns or 0), 2 * (after.wall_ns or 0)):
-        yield f"{after.run} has {duration_text(grown_ns)} more GPU work that is in no step"
+        yield f"{after.run} has {duration_text(grown_ns)} more GPU work outside its steps"
 
 
 def blind_spots(before: Profile, after: Profile) -> Iterator[str]:

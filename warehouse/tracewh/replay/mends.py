@@ -76,21 +76,21 @@ MENDS: dict[str, tuple[str, Callable[[Scenario], object]]] = {
     "launch_bound": AS_GRAPHS,
     "kernel_gaps": AS_GRAPHS,
     "slow_host": ("without the host's gaps of over 1 ms", _without_long_gaps),
-    "input_bound": ("with loading hidden", _without_stalls("data_loading")),
+    "input_bound": ("with loading overlapped", _without_stalls("data_loading")),
     "allocation": ("without allocating", _without_allocating),
     "profiler_overhead": ("without the profiler", _without_stalls("profiler_overhead")),
     "blocking_sync": ("without syncs", lambda scenario: scenario.remove_syncs(SYNCS)),
-    "exposed_communication": ("with communication hidden", _without_communication),
-    "straggler": ("with that rank mended", _without_straggler),
+    "exposed_communication": ("with communication overlapped", _without_communication),
+    "straggler": ("with that rank as fast as the others", _without_straggler),
     "pageable_copy": ("with pinned memory", _with_pinned_memory),
-    "exposed_copy": ("with those copies hidden", _without_copies(PINNED)),
+    "exposed_copy": ("with those copies overlapped", _without_copies(PINNED)),
     "device_copy": ("without those copies", _without_copies("coalesce(direction NOT IN ('HtoD', 'DtoH'), true)")),
     "precision": ("in 16 bits", _with_saving("precision")),
     "top_kernel": ("with that kernel tuned", _with_saving("top_kernel")),
     "small_grid": ("with full grids", _without_loss("small_grids WHERE")),
-    **{name: ("with that mended", _with_saving(name)) for name in COUNTER_FINDINGS},
+    **{name: ("with that fixed", _with_saving(name)) for name in COUNTER_FINDINGS},
     **{
-        name: ("with that mended", _without_loss(f"kernel_losses WHERE cause = '{name}' AND"))
+        name: ("with that fixed", _without_loss(f"kernel_losses WHERE cause = '{name}' AND"))
         for name in KERNEL_FINDINGS
     },
 }

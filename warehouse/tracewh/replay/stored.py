@@ -1,4 +1,4 @@
-"""What is stored of each run's replay: its critical path, and what mending each finding would win."""
+"""What is stored of each run's replay: its critical path, and what fixing each finding would win."""
 
 from __future__ import annotations
 

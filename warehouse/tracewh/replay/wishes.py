@@ -83,7 +83,7 @@ class Wish:
             "range": f"host time in {self.target} {times}",
             "host": f"all host time {times}",
             "no-sync": f"without syncs like {self.target}",
-            "fix": f"{self.target} mended",
+            "fix": f"{self.target} fixed",
             "gpu": f"on {self.target}",
             "dtype": f"in {self.target}",
             "ranks": f"on {self.target} {'rank' if self.target == '1' else 'ranks'}",
@@ -97,7 +97,7 @@ class Wish:
         except duckdb.InvalidInputException as error:
             raise UsageError(f"--{self.flag} {self.target}: {str(error).partition(': ')[2].splitlines()[0]}") from None
         if not matched and self.flag == "fix" and self.target not in MENDS:
-            raise UsageError(f"--fix {self.target}: no replay mends that; it takes {', '.join(MENDS)}")
+            raise UsageError(f"--fix {self.target}: no replay can fix that finding; it takes {', '.join(MENDS)}")
         if not matched:
             known = [name[:80] for (name,) in connection.execute(NAMES[self.flag]).fetchall() if name]
             others = f"; there are {', '.join(known[:6])}" if known else "; the run has none"

@@ -16,7 +16,7 @@ LEAST_SHOWN_PCT = 0.5
 
 def whatif_blocks(result: WhatIf) -> Iterator[Block]:
     whole = "Typical step" if result.has_steps else "Whole trace"
-    yield Heading(f"{result.run}: {result.change or 'what a change would win'}")
+    yield Heading(f"{result.run}: {result.change or 'what a change would gain'}")
     if result.reason:
         yield Text(f"Cannot tell: {result.reason}.")
     elif result.after_ns is not None:
@@ -25,14 +25,14 @@ def whatif_blocks(result: WhatIf) -> Iterator[Block]:
         if abs((result.gain_pct or 0) + (result.change_pct or 0)) >= 0.1:
             yield Text(f"Over all phases: {percent(-(result.gain_pct or 0), True)}.")
         if spread := range_text(result):
-            yield Text(f"Expect {spread}." + (" The change cannot win more." if result.is_bound else ""))
+            yield Text(f"Expect {spread}." + (" The change cannot gain more than that." if result.is_bound else ""))
         if result.throughput:
             yield Text(f"Throughput ×{result.throughput:.2f}, {percent(result.efficiency_pct)} of perfect scaling.")
     else:
         yield Text(f"{whole}: {duration(result.before_ns)}")
     for when, bounds in (("now", result.bounds_before), ("afterwards", result.bounds_after)):
         if bounds:
-            yield Text(f"Bound {when} by {bounds_text(bounds)}.")
+            yield Text(f"The bottleneck {when} is {bounds_text(bounds)}.")
     if result.before_ns is not None:
         yield Text(check_text(result))
     yield from (Text(f"warning: {warning}") for warning in result.warnings)
@@ -44,8 +44,9 @@ def whatif_blocks(result: WhatIf) -> Iterator[Block]:
 
 def check_text(result: WhatIf) -> str:
     if result.model_error_pct is None:
-        return "The model could not be checked on this run, which has no two like steps after its first."
-    return f"Predicting each step from another's graph, the model is {percent(result.model_error_pct)} off."
+        return "The model could not be checked on this run, because that takes two similar steps after the first."
+    error = percent(result.model_error_pct)
+    return f"As a check, the model predicted each step from another one, with an error of {error}."
 
 
 def gain_text(one: Prediction) -> Figure:
@@ -92,7 +93,7 @@ def _evidence(result: WhatIf) -> Iterator[Block]:
             for one in result.alternatives or [result]
             for e in one.evidence
         ]
-        yield Heading("What the new times rest on")
+        yield Heading("What the new times are based on")
         yield Table(("of GPU time", "change", "evidence"), list(dict.fromkeys(rows)))
     if result.doubts:
         yield Heading(
@@ -107,9 +108,9 @@ def _findings(result: WhatIf) -> Iterator[Block]:
     shown = shown[:FINDINGS_SHOWN]
     rows = [(percent(row["gain_pct"]), percent(row["cost_pct"]), row["finding"], row["target"] or "") for row in shown]
     if rows:
-        yield Heading("Each by itself", "findings")
+        yield Heading("Each fix by itself", "findings")
         yield Table(("gain", "cost", "finding", "target"), rows)
-        yield Text("Gains do not add up.")
+        yield Text("These gains overlap, so they do not add up.")
         yield from map(Text, _why_no_gain(shown))
 
 
@@ -118,10 +119,10 @@ def _why_no_gain(findings: list[dict[str, Any]]) -> Iterator[str]:
         if row["shared_gain_pct"] is not None:
             yield (
                 f"{row['finding']} is ranked by its cost: its replay gains {percent(row['shared_gain_pct'])}, "
-                "but also mends some of another finding, which keeps the credit."
+                "but that also fixes part of another finding, which is credited with the gain."
             )
     if without_replay := [row["finding"] for row in findings if _has_no_replay(row)]:
-        yield f"Ranked by cost, with no replay: {', '.join(without_replay)}."
+        yield f"These cannot be replayed, so they are ranked by their cost: {', '.join(without_replay)}."
 
 
 def _has_no_replay(finding: dict[str, Any]) -> bool:
@@ -136,12 +137,12 @@ def _plan(result: WhatIf) -> Iterator[Block]:
             for one in result.plan
         ]
         yield Table(("gain", "step", "range", "then bound by", "change"), rows)
-        yield Text(f"To vary it: {result.plan[-1].flags}")
+        yield Text(f"To change the plan, start from these options: {result.plan[-1].flags}")
     elif not result.change and not result.reason:
-        yield Text("No finding that can be replayed wins a thousandth of that.")
+        yield Text("None of the findings that can be replayed would gain 0.1%.")
     first = next(iter(result.findings), None)
     if first and _has_no_replay(first) and not result.reason:
-        yield Text(f"First of all comes {first['finding']}, which has no replay and so is in no plan; see summary.")
+        yield Text(f"The first finding, {first['finding']}, cannot be replayed, so the plan omits it; see `summary`.")
 
 
 def _named(one: Prediction) -> str:

@@ -42,20 +42,20 @@ def headline(facts: Record) -> str:
     if facts["wall_ns"] is None or facts["basis"] != "timeline":
         return memory.headline(facts)
     kind = f"{facts['phase']} step" if facts["phase"] not in (None, "main") else "step"
-    step = f"{duration(facts['wall_ns'])} {f'a {kind}' if facts['steps'] else 'in all'}."
+    step = f"{duration(facts['wall_ns'])} {f'a {kind}' if facts['steps'] else 'in total'}."
     if limit := serving.main_limit(facts):
         step = f"{step[:-1]}, {serving.share_text(limit)}."
     if _has_caveat(facts, "time_outside_steps"):
-        step = f"{step[:-1]}, but much of the trace is in no step."
+        step = f"{step[:-1]}, but much of the trace is outside the steps."
     if not (worth := worth_showing(facts)):
         return step
     first = worth[0]
     if first["gain_pct"] is None:
-        return f"{step} First fix {first['finding']}, which costs {cost_text(first)}."
+        return f"{step} Fix {first['finding']} first: it costs {cost_text(first)}."
     if first["gain_pct"] < LARGE_PCT:
         return f"{step} No fix gains {LARGE_PCT:g}%; look at {first['finding']}."
     gains = "may gain" if first["finding"] == "top_kernel" else "gains"
-    return f"{step} First fix {first['finding']}, which {gains} {percent(first['gain_pct'])}."
+    return f"{step} Fix {first['finding']} first: that {gains} {percent(first['gain_pct'])}."
 
 
 def _headline_of_replays(facts: Record) -> str:
@@ -65,8 +65,8 @@ def _headline_of_replays(facts: Record) -> str:
     first = next(iter(worth_showing(facts)), None)
     if not first or first["finding"] == "top_kernel":
         return total
-    cost = "" if first["cost_pct"] is None else f", which costs about {first['cost_pct']:.0f}% of that"
-    return f"{total} First fix {first['finding']}{cost}."
+    cost = "" if first["cost_pct"] is None else f": it costs about {first['cost_pct']:.0f}% of that"
+    return f"{total} Fix {first['finding']} first{cost}."
 
 
 def worth_showing(facts: Record) -> list[Record]:
@@ -116,14 +116,14 @@ def no_findings(facts: Record) -> str:
     if _has_caveat(facts, "summary_lost"):
         return "Unknown: some of the run's summaries were lost to damage. See the caveats."
     if facts["compute_ns"] is None and _has_caveat(facts, "unknown_device_work"):
-        return "None can be made: the trace holds device work that tracewh does not understand. See the caveats."
+        return "There are no findings, because tracewh does not understand this device's work. See the caveats."
     if facts["basis"] == "replay":
         return (
-            "None can be made from the counters that were collected, which is no all-clear. "
+            "The counters that were collected are too few for any finding, so problems may remain. "
             "Collect them with `ncu --set full`, or on AMD GPUs, LDSBankConflict, VALUUtilization and VALUBusy."
         )
     if facts["compute_ns"] is None:
-        return "None can be made without a timeline of GPU work."
+        return "Findings need a timeline of GPU work, and this run has none."
     is_hidden = _has_caveat(facts, "hidden_graph_time")
     advice = "To see more, record the kernels of the graphs" if is_hidden else "To go faster, tune the top kernels"
     return f"Nothing that tracewh looks for costs {LARGE_PCT:g}% of wall time. {advice}."
@@ -218,7 +218,7 @@ def gain_text(finding: Record) -> str:
         return ""
     low, high = percent(finding["low_pct"]), percent(finding["high_pct"])
     spread = f" ({low} to {high})" if finding["low_pct"] is not None and low != high else ""
-    return f"a replay {finding['change']} gains {percent(finding['gain_pct'])}{spread}; it "
+    return f"replaying the run {finding['change']} gains {percent(finding['gain_pct'])}{spread}; the problem "
 
 
 def _in_short(finding: Record) -> str:

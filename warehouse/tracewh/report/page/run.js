@@ -33,7 +33,7 @@ function overview() {
 function findings() {
   const rows = parts.findings.rows;
   const isLarge = (finding) => data.worth_showing.includes(finding.finding);
-  const made = section("Findings", rows.some(isLarge) ? "What to do, ranked by what a replay gains, or without one, by what it costs. Gains do not add up." : data.no_findings);
+  const made = section("Findings", rows.some(isLarge) ? "What to do, ranked by the gain in a replay, or where there is none, by cost. These gains overlap, so they do not add up." : data.no_findings);
   for (const finding of rows.filter(isLarge)) {
     const meter = element("div", { className: "meter" }, element("div", { style: `width: ${finding.gain_pct ?? finding.cost_pct ?? 0}%` }));
     const gain = finding.gain_pct !== null && paragraph(`A replay ${finding.change} gains ${percent(finding.gain_pct)} of the job's time. It costs ${percent(finding.cost_pct)} now.`, "gain");
@@ -121,7 +121,7 @@ function steps() {
   if (!rows.length || run.basis !== "timeline") return;
   const cut = parts.steps.count > rows.length ? ` The first ${number(rows.length)} steps.` : "";
   const skewNs = rows.reduce((sum, row) => sum + row.skew_ns, 0);
-  const skew = skewNs ? ` The ranks began apart; their wait in the first collective, ${duration(skewNs)} on average, is left out here and shown in the timeline.` : "";
+  const skew = skewNs ? ` The ranks started at different times; their wait in the first collective, ${duration(skewNs)} on average, is left out here and shown in the timeline.` : "";
   const made = section("Steps", `${data.step_title}.${parts.ranks.count > 1 ? " Means over the processes." : ""}${skew}${cut}`);
   const name = (row) => (row.step === null ? "whole trace" : `step ${row.step}`) + [row.flag?.replace("_", "-"), parts.phases.count > 1 && row.phase].filter(Boolean).map((word) => ` (${word})`).join("");
   splitChart(made, rows, rows.map(name));
