@@ -34,7 +34,7 @@ CREATE TABLE kernels (
   shared_bytes BIGINT, -- Static and dynamic shared memory (LDS) of a block.
   reported_occupancy_pct DOUBLE, -- The profiler's own occupancy figure.
   graph_node_id BIGINT, -- The graph node that it is an execution of.
-  op_name VARCHAR, -- The innermost operator around its launch; an annotation in traces without operators.
+  op_name VARCHAR, -- The innermost operator around its launch; an annotation in traces without operators. For a kernel that a graph replays, operator_summary and top_kernels take the operator from the graph's capture, and this column does not.
   step BIGINT, -- The step in which it was launched, however much later it ran.
   op_event_id BIGINT, -- That operator's row in events. Work without a recorded launch has one if it carries the operator's id.
   time_fault VARCHAR, -- overrun or before_launch if its recorded times cannot be true; graph_capture if its process only captures graphs. They are then in no figure.

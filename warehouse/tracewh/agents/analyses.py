@@ -34,16 +34,20 @@ OF_STORED = ("run_profiles", "caveats", "phase_limits", "batch_summary", "_run_e
 NEED_EVENTS = """SELECT count(*) > 0 FROM _manifest
     WHERE run = $1::VARCHAR AND (contains(tables, ' kernel_metrics ') OR format = 'torch_memory_snapshot'
       OR run NOT IN (SELECT run FROM kernel_summary WHERE run = $1::VARCHAR))"""
-RUNS = """SELECT run, nullif(job, run) AS job, strftime(p.time, '%Y-%m-%d %H:%M') AS time, formats, p.hardware, p.ranks,
-      main_metric, value, nullif(p.labels, MAP {{}}) AS labels
+RUNS = """WITH files AS (
+      SELECT run, string_agg(DISTINCT format, '+' ORDER BY format) AS formats, string_agg(source, ' ') AS sources
+      FROM traces GROUP BY run
+    )
+    SELECT run, nullif(job, run) AS job,
+      strftime(p.time, '%Y-%m-%d %H:%M') || if(time_source = 'file', ' (file)', '') AS time,
+      formats, p.traces, p.hardware, p.ranks, main_metric, value, nullif(p.labels, MAP {{}}) AS labels
     FROM (FROM run_profiles WHERE {labels}) p
     JOIN run_jobs USING (run)
-    JOIN (SELECT run, string_agg(DISTINCT format, '+' ORDER BY format) AS formats FROM _manifest GROUP BY run)
-      USING (run)
+    JOIN files USING (run)
     LEFT JOIN (SELECT run, value FROM run_metrics WHERE is_main) USING (run)
-    WHERE coalesce(run_jobs.job = $2::VARCHAR, $2::VARCHAR IS NULL) AND list_bool_and(list_transform(
-      string_split(lower($1::VARCHAR), ' '),
-      lambda word: contains(lower(concat_ws(' ', run, p.hardware, formats)), word)))
+    WHERE coalesce(run_jobs.job = $2::VARCHAR, $2::VARCHAR IS NULL)
+      AND list_bool_and(list_transform(string_split(lower($1::VARCHAR), ' '),
+        lambda word: contains(lower(concat_ws(' ', run, p.hardware, formats, sources)), word)))
     ORDER BY p.time DESC, run"""
 
 

@@ -41,7 +41,7 @@ class Tools:
 
     def runs(
         self,
-        search: Annotated[str, Field(description="Words that must all be in the name, hardware or format.")] = "",
+        search: Annotated[str, Field(description="Words that must all be in the name, GPU, format or path.")] = "",
         where: Where = None,
         offset: Annotated[int, Field(ge=0, lt=2**62)] = 0,
     ) -> str:

@@ -222,9 +222,10 @@ def gain_text(finding: Record) -> str:
 
 
 def _in_short(finding: Record) -> str:
+    rank = f"{finding['target']}, " if finding["finding"] == "straggler" and finding["target"] else ""
     if finding["gain_pct"] is None:
-        return f"costs {cost_text(finding).removesuffix(' of wall time')}"
-    return f"gains {percent(finding['gain_pct'])}"
+        return f"{rank}costs {cost_text(finding).removesuffix(' of wall time')}"
+    return f"{rank}gains {percent(finding['gain_pct'])}"
 
 
 def _kernels(facts: Record) -> Iterator[Block]:
@@ -248,7 +249,7 @@ def _kernels(facts: Record) -> Iterator[Block]:
         limits = [
             (k["limiter"] or "?", *(percent(k[f]) for f in figures), demangled(k["name"])) for k in facts["counters"]
         ]
-        yield Table(("limiter", "compute", "memory", "occupancy", "name"), limits)
+        yield Table(("bound by", "compute", "memory", "achieved occupancy", "name"), limits)
 
 
 def _without_kernels(facts: Record) -> Iterator[Block]:
