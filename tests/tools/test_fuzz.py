@@ -12,7 +12,7 @@ SAMPLES = samples_by_parser()
 
 
 def test_every_parser_has_samples():
-    only_refusing = {"unreadable", "unrecognised"}
+    only_refusing = {"execution_traces", "unreadable", "unrecognised"}
     assert set(SAMPLES) == set(ingestors.registry()) - only_refusing | {"packing"}
 
 
