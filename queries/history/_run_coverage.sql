@@ -10,7 +10,8 @@ working AS (
 ),
 noted AS (
   SELECT run, bool_or(code = 'no_gpu_work') AS has_bare_launches,
-    bool_or(code IN ('events_dropped', 'event_limit')) AS has_dropped_events
+    bool_or(code IN ('events_dropped', 'event_limit')) AS has_dropped_events,
+    bool_or(code = 'out_of_memory') AS ran_out_of_memory
   FROM diagnostics
   GROUP BY run
 ),
@@ -35,6 +36,7 @@ SELECT
   coalesce(has_bare_launches AND gpus IS NULL AND basis = 'timeline', false) AS has_only_launches, -- Whether it has launches, and no GPU work at all.
   coalesce(is_cut_off, false) AS is_cut_off, -- Whether one of its files is cut off.
   coalesce(has_dropped_events, false) AS has_dropped_events, -- Whether the profiler says that it dropped events.
+  coalesce(ran_out_of_memory, false) AS ran_out_of_memory, -- Whether an allocation failed.
   share_pct AS empty_steps_pct, -- The share of steps without GPU work, in the process where that is highest.
   lost_launches_pct -- The share of launches without GPU work, in the trace where that is highest.
 FROM _run_figures

@@ -2,6 +2,8 @@
 -- Only what its profiles record; the rest is NULL. Where its traces disagree, a column lists all their versions.
 -- grain: run
 -- order: run
+-- storage: summary
+-- pending: NULL AS driver
 WITH recorded AS (
   SELECT run,
     coalesce(_recorded_version(metadata, 'driver_version'), _recorded_version(metadata, 'nvidia_driver_version')) AS driver,

@@ -1,6 +1,7 @@
 """The server as an editor starts it, through the official client. A step of each trace is 100 µs on paper."""
 
 import json
+import os
 import sys
 from contextlib import contextmanager
 from functools import partial
@@ -44,7 +45,7 @@ class Session:
 
 @contextmanager
 def served(*arguments):
-    server = StdioServerParameters(command=sys.executable, args=["-m", "tracewh", "mcp", *map(str, arguments)])
+    server = StdioServerParameters(command=sys.executable, args=[*map(str, arguments)], env=dict(os.environ))
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
         yield Session(portal, client)
 
@@ -73,7 +74,7 @@ def agent(folder, warehouse):
         return {file: file.read_bytes() for file in warehouse.path.rglob("*") if file.is_file()}
 
     before = files()
-    with served("-w", warehouse.path, "--profiles", folder / "profiles") as session:
+    with served("-m", "tracewh", "mcp", "-w", warehouse.path, "--profiles", folder / "profiles") as session:
         yield session
     assert files() == before
 
@@ -200,7 +201,7 @@ def test_files_are_read_afresh_and_only_from_the_named_folder(agent, folder):
 
 def test_new_and_removed_runs_are_seen(tmp_path):
     warehouse = tracewh.open(tmp_path / "wh")
-    with served("-w", warehouse.path) as agent:
+    with served("-c", f"import tracewh; tracewh.open({warehouse.location!r}).mcp()") as agent:
         assert "tracewh ingest" in agent.call("runs", fails=True)
         for n in range(2):
             warehouse.ingest(write_steps(tmp_path / f"run-{n}.json", {"gemm": 100 + n}, n))

@@ -79,7 +79,7 @@ def filled(local, url, cache, proxy):
 def test_the_gate_on_a_bare_runner_fetches_no_events_and_needs_no_right_to_write(filled, proxy):
     proxy.spoil = lambda method, path: None if method in ("GET", "HEAD") else 403
     assert (filled.check("n6").verdict, [change.run for change in filled.trend()]) == ("regression", ["n6"])
-    assert [path for _, path in proxy.requests if "/traces/" in path] == []
+    assert [path for _, path in proxy.requests if "traces" in path] == []
     assert len(proxy.requests) < 20
     assert value(filled, "SELECT count(*) FROM kernels WHERE run = 'n3'") == 48
     assert len([path for _, path in proxy.requests if "traces" in path]) == 1

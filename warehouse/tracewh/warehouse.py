@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import importlib.util
 import os
+import subprocess
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
@@ -61,7 +62,6 @@ OF_CAUSES = (
     "_batch_parts",
     "phase_summary",
     "_replayed_kernels",
-    "diagnostics",
     "_uncaptured_work",
     "run_versions",
 )
@@ -515,11 +515,11 @@ class Warehouse:
 
     def mcp(self, *, profiles: Sequence[StrPath] = ()) -> None:
         """Serve the warehouse over MCP until standard input ends. Files are read only from the folders `profiles`."""
-        if not importlib.util.find_spec("mcp"):
-            raise TracewhError("the MCP server needs the extra `mcp`: run pip install '.[mcp]' in tracewh's folder")
-        from tracewh.agents.server import serve
-
-        serve(self.location, [profiles] if isinstance(profiles, str | os.PathLike) else profiles)
+        folders = [profiles] if isinstance(profiles, str | os.PathLike) else profiles
+        options = [f"--warehouse={self.location}", *(f"--profiles={os.fspath(folder)}" for folder in folders)]
+        # As a process of its own, since its workers would otherwise run the caller's script again.
+        if subprocess.run([sys.executable, "-P", "-m", "tracewh", "mcp", *options], check=False).returncode:
+            raise TracewhError("the MCP server failed; its message is on standard error")
 
     def run_names(self) -> set[str]:
         if not layout.exists(self._store):

@@ -92,7 +92,7 @@ def profiles_of(connection: Connection, runs: Sequence[str]) -> dict[str, Profil
     wanted = "WHERE run IN (SELECT unnest($1::VARCHAR[]))"
     query = f"FROM _run_figures {wanted}"
     found = {row["run"]: msgspec.convert(row, Profile) for row in records(connection, query, [list(runs)])}
-    for row in records(connection, f"SELECT run FROM diagnostics {wanted} AND code = 'out_of_memory'", [list(runs)]):
+    for row in records(connection, f"SELECT run FROM _run_coverage {wanted} AND ran_out_of_memory", [list(runs)]):
         found[row["run"]].ran_out_of_memory = True
     mixes = batches.read_mixes(connection, runs)
     for row in records(connection, f"FROM phase_summary {wanted} ORDER BY NOT is_main, share_pct DESC", [list(runs)]):
