@@ -18,7 +18,7 @@ listed AS (
   FROM found
 ),
 shown AS (
-  FROM listed SEMI JOIN stored_traces USING (run)
+  SELECT * FROM listed SEMI JOIN stored_traces USING (run)
   UNION ALL BY NAME
   SELECT 'unknown: run `tracewh regressions`' AS state
   FROM found
