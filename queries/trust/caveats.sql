@@ -25,7 +25,7 @@ said AS (
   FROM _manifest WHERE trim(lost) <> '' GROUP BY run
   UNION ALL
   SELECT run, 'uneven_steps', 'warning',
-    printf('the mean step is %.0f%% longer than the typical one, which leaves out a spike or a slow start: see step_summary', pct(avg(mean_wall_ns - wall_ns), avg(wall_ns)))
+    printf('the mean step is %.0f%% longer than the typical one, because a spike or a slow start counts only in the mean: see step_summary', pct(avg(mean_wall_ns - wall_ns), avg(wall_ns)))
   FROM typical_step GROUP BY run HAVING avg(mean_wall_ns) > 1.1 * avg(wall_ns) AND avg(wall_ns) > 0
   UNION ALL
   SELECT run, 'capture_edge', 'info',

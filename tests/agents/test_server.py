@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from contextlib import contextmanager
 from functools import partial
@@ -84,6 +85,14 @@ def test_every_tool_is_described_and_only_reads(agent):
     wanted = {"runs", "jobs", "summary", "whatif", "diff", "check", "trend", "regressions", "views", "describe", "sql"}
     assert {tool.name for tool in tools} == wanted
     assert all(len(tool.description) > 40 and tool.annotations.read_only_hint for tool in tools)
+
+
+def test_the_views_that_sql_describes_have_those_columns(agent):
+    (tool,) = (tool for tool in agent.portal.call(agent.client.list_tools).tools if tool.name == "sql")
+    named = re.findall(r"(\w+)\((run, [\w, ]+)\)", tool.description)
+    assert len(named) > 5
+    for view, columns in named:
+        agent.call("sql", query=f"SELECT {columns} FROM {view} LIMIT 0")
 
 
 @pytest.mark.parametrize(

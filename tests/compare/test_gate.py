@@ -87,7 +87,8 @@ def warehouse(tmp_path_factory):
         ("server", "other_batches", "cannot_tell", "no batch is in both runs"),
         ("training", "periodic", "regression", "step_wall_ns"),
         ("training", "slightly_periodic", "regression", "mean_step_wall_ns"),
-        ("training", "more_memory", "pass", "without a budget: peak_memory_bytes +50%"),
+        ("training", "more_memory", "pass", "have no budget: peak_memory_bytes +50%"),
+        ("repeats_15", "repeats_17", "pass", "it improved, by more than noise can explain"),
         ("repeats_17", "repeats_15", "regression", "step_wall_ns"),
         ("long", "short", "cannot_tell", "30 kernels against 20"),
     ],
@@ -95,6 +96,16 @@ def warehouse(tmp_path_factory):
 def test_against_one_run(warehouse, baseline, run, verdict, words):
     found = warehouse.check(run, baseline=baseline)
     assert (found.verdict, words in " ".join([found.metric, found.reason, *found.warnings])) == (verdict, True)
+
+
+def test_a_metric_that_got_better_is_no_warning(warehouse):
+    assert warehouse.check("training", baseline="more_memory").warnings == []
+
+
+def test_a_failed_check_leads_to_the_cause_of_idle_time(warehouse):
+    """Each of the 19 gaps is 60 µs longer."""
+    assert sum(one.change_ns for one in warehouse.check("gaps/6", baseline="gaps/0").idle) == 19 * 60_000
+    assert "tracewh diff gaps/5 gaps/6" in warehouse.check("gaps/6")._repr_html_()
 
 
 def test_unlike_phases_get_no_figure(warehouse):

@@ -18,6 +18,7 @@ from support import SAMPLES, diagnostics, ingested, refusal, rows, value
 from support.reading import faults, read_content, read_tables
 from tracewh.errors import RefusedError
 from tracewh.ingestors.nsys_export import reading
+from tracewh.report.summary import headline
 
 EXPORT = SAMPLES / "nsight-systems" / "train.sqlite"
 EXTRACT = SAMPLES / "nsight-systems" / "graph_extract.json"
@@ -101,6 +102,7 @@ def test_graph_level_time_is_busy_and_its_kernels_are_said_to_be_missing(warehou
     assert value(warehouse, "SELECT busy_ns FROM gpu_time") == sum(KERNEL_NS) + 3 * 182_000
     assert diagnostics(warehouse) == {"graph_level": 3, "allocation_without_call": 3}
     assert "--cuda-graph-trace=node" in value(warehouse, "SELECT message FROM diagnostics WHERE severity <> 'info'")
+    assert "recorded without their kernels" in headline(warehouse.summary(value(warehouse, "SELECT run FROM runs")))
 
 
 def test_at_node_level_a_launch_is_charged_once(changed, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 import tracewh
 from support import REPOSITORY, command, command_json, ingested
 from support.jobs import kernel, launch, span, write_trace
+from tracewh.report.summary import gains_above_costs
 
 INPUTS = REPOSITORY / "tests/faults/inputs"
 SGEMM = "ampere_sgemm_128x64_tn"
@@ -50,6 +51,13 @@ def test_summary_and_whatif_have_one_list_and_the_first_line_says_it(warehouse):
     assert {one.finding: one.gain_pct for one in ranked.opportunities} == pytest.approx(gaining)
     first_line = command("summary", "job", "-w", warehouse.path).stdout.splitlines()[0]
     assert first_line == "job: 16.0 ms a step. Fix precision first: that gains 37.5%."
+
+
+@pytest.mark.parametrize(
+    ("gain_pct", "cost_pct", "lines"), [(17.2, 16.7, 1), (16.7, 16.7, 0), (None, 5, 0), (5, None, 0)]
+)
+def test_a_gain_above_its_cost_is_explained(gain_pct, cost_pct, lines):
+    assert len(list(gains_above_costs([{"gain_pct": gain_pct, "cost_pct": cost_pct}]))) == lines
 
 
 def test_a_kernel_can_be_named_by_the_id_that_is_shown(warehouse):

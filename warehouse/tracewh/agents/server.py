@@ -71,7 +71,7 @@ class Tools:
         graphs: Annotated[bool, Field(description="Run each step as one CUDA graph.")] = False,
         fix_rank: Annotated[int | None, Field(description="Make this rank as fast as the others.")] = None,
         fix: Annotated[list[str] | None, Field(description="Fix these findings of `summary`.")] = None,
-        gpu: Annotated[str | None, Field(description="Run on this GPU, such as H100 or MI300X.")] = None,
+        gpu: Annotated[str | None, Field(description="Run on this GPU, such as H100 SXM or MI300X.")] = None,
         dtype: Annotated[str | None, Field(description="Multiply in bf16, fp16, fp8 or tf32.")] = None,
         ranks: Annotated[int | None, Field(description="Run data-parallel on this many ranks.")] = None,
     ) -> str:
@@ -132,6 +132,9 @@ class Tools:
         Nearly every view has the column `run`; filter on it. Times are nanoseconds. Useful views:
         run_profiles(run, hardware, steps, wall_ns, compute_ns, idle_ns, launches), of a typical step;
         kernel_summary(run, trace_id, name, short_name, class, calls, total_ns, share_pct), of each whole trace;
+        gpu_time(run, rank, device, span_ns, busy_ns, idle_ns), of each whole trace; traces(run, source, format);
+        roofline(run, name, input_dims, bound, peak_pct, tflop_per_s, gb_per_s), by operator;
+        kernel_counters(run, name, duration_ns, limiter, achieved_pct, top_stall), from Nsight Compute;
         findings(run, position, finding, gain_pct, evidence, advice); caveats(run, severity, code, message);
         and kernels, transfers and events, with a row for each event. `views` finds the others.
         """

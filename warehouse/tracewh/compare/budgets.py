@@ -71,7 +71,7 @@ def is_more_better(metric: str, unit: str | None) -> bool:
 
 
 def unbudgeted(before: Profile, after: Profile, judged: Collection[str]) -> Iterator[str]:
-    """The metrics that moved much though nothing holds them to a budget."""
+    """The metrics that got much worse though nothing holds them to a budget."""
     before, after = at_equal_batches(before, after)
     moved = []
     for metric in sorted((before.metrics.keys() & after.metrics.keys()) - set(judged)):
@@ -79,7 +79,9 @@ def unbudgeted(before: Profile, after: Profile, judged: Collection[str]) -> Iter
         is_slight = metric in TIME_PARTS and abs(new - old) < (before.wall_ns or 0) / 20
         # Per step is what counts; and the length of a capture is no metric of the job.
         is_implied = metric.endswith(("wall_ns", "tokens_per_s")) and not metric.startswith("measured.")
-        if abs(change := change_pct(old, new) or 0) > MOVED_MUCH_PCT and not (is_slight or is_implied):
+        # Which way is better for a user's own measurement is only a guess.
+        is_better = not metric.startswith("measured.") and worse_pct(metric, after.units.get(metric), old, new) < 0
+        if abs(change := change_pct(old, new) or 0) > MOVED_MUCH_PCT and not (is_slight or is_implied or is_better):
             moved += [] if metric.startswith(("trace_", "kernel_total_ns")) else [f"{metric} {change:+.0f}%"]
     if moved:
         yield f"these metrics changed a lot, but have no budget: {', '.join(moved[:8])}; set one with --metric NAME:PCT"

@@ -26,11 +26,14 @@ def judge(one: Comparison, noise_pct: float | None, chance_pct: float) -> Compar
     one.noise_pct, one.limit_pct = noise_pct, max(chance_pct, one.threshold_pct)
     one.verdict = gate.judge(worse, noise_pct or 0, chance_pct, one.threshold_pct)
     limit = f"the limit of {one.limit_pct:.1f}%"
-    limit += "" if noise_pct is None else f" (noise {noise_pct:.1f}%, threshold {one.threshold_pct:g}%)"
+    if noise_pct is not None:
+        limit += f" (noise can explain ±{chance_pct:.1f}%; the threshold is {one.threshold_pct:g}%)"
     verb = "fell by more than" if budgets.is_more_better(one.metric, one.unit) else "is above"
+    has_improved = worse < -one.limit_pct
+    beyond = "" if noise_pct is None else f", by more than noise can explain (±{chance_pct:.1f}%)"
     one.reason = {
         "regression": f"it {verb} {limit}",
-        "pass": f"it is within {limit}",
+        "pass": f"it improved{beyond}" if has_improved else f"it is within {limit}",
         "cannot_tell": f"too much noise: a regression could hide under {limit}; job=NAME labels keep unlike runs apart",
     }[one.verdict]
     return one

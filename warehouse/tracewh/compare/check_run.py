@@ -46,7 +46,9 @@ def against_run(
     no_figures = check.compared("step_wall_ns", "ns", None, None, 0)
     check.conclude(result, [*times, *others] or [check.unjudged(no_figures, doubts[0])], doubts)
     result.warnings += budgets.unbudgeted(before, after, [one.metric for one in result.comparisons])
-    if result.metric != found.metric:
+    if result.metric == found.metric:
+        result.idle = found.idle
+    else:
         result.uniform_pct = None
         phase = next((phase for phase in found.phases if phase.metric == result.metric), None)
         result.causes = phase.causes if phase else causes.of_metric(connection, [before], [after], result.metric)

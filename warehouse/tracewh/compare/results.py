@@ -232,6 +232,8 @@ class Check(Change, kw_only=True):
     """The change above which the run fails."""
     baseline_runs: list[str] = []
     comparisons: list[Comparison] = []
+    idle: list[IdleChange] = []
+    """The change in idle time by its causes, against a single baseline."""
     job: str | None = None
     """The job whose history it was judged against."""
     open_regressions: list[Regression] = []

@@ -26,7 +26,10 @@ BROKEN_LAW = (
     "the replay changes the step by more than the change can, or makes it shorter than its own GPU work: "
     "the steps overlap or differ too much for the model; see step_summary and critical_path"
 )
-HELD_BY_HOST = "on {}, the host bounds most of the step, so a faster GPU gains little or nothing: try --graphs with it"
+HELD_BY_HOST = (
+    "on {}, the host bounds most of the step, so a faster GPU gains little or nothing. "
+    "Combine it with a fix for the host: `whatif` without a change ranks the fixes, and --fix FINDING adds one"
+)
 
 
 def whatif(connection: duckdb.DuckDBPyConnection, run: str, setups: list[list[Wish]]) -> WhatIf:

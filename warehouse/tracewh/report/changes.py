@@ -131,7 +131,7 @@ def _counter_row(one: CounterChange) -> tuple[str, ...]:
     return quantity(one.before, one.unit), quantity(one.after, one.unit), change, one.label
 
 
-def idle_matters(diff: Diff) -> bool:
+def idle_matters(diff: Diff | Check) -> bool:
     """Whether one of its causes moved by 1% of the whole."""
     by_cause = Counter[str]()
     for one in diff.idle:
@@ -213,7 +213,8 @@ def check_blocks(check: Check) -> Iterator[Block]:
     if check.before is not None and check.baseline_runs:
         runs = check.baseline_runs
         baseline = runs[0] if len(runs) == 1 else f"the median of {len(runs)} runs, {runs[0]} to {runs[-1]}"
-        yield Text(f"{change_text(check)}, against {baseline}")
+        how = " for one launch of each kernel" if check.metric == launches.METRIC else ""
+        yield Text(f"{change_text(check)}{how}, against {baseline}")
     yield Text(f"{check.reason[0].upper()}{check.reason[1:]}.")
     yield from (Text(f"warning: {warning}") for warning in check.warnings)
     yield from map(Text, remarks(check))
@@ -226,10 +227,20 @@ def check_blocks(check: Check) -> Iterator[Block]:
         yield Table(("metric", "before", "after", "change", "limit", "verdict"), rows)
     if check.causes and check.verdict != "pass":
         yield _cause_table(check.causes, 5)
+        yield from _idle_behind(check)
     if check.open_regressions:
         yield Heading("Open regressions of this job", "regressions")
         yield from (Text(f"{change_point_text(one)}.") for one in check.open_regressions)
         yield Text(f"They leave this verdict as it is. {accept_text(check.where)}")
+
+
+def _idle_behind(check: Check) -> Iterator[Block]:
+    if idle_matters(check):
+        yield Heading("Idle time, by cause", "diff_idle")
+        yield _idle_table(check.idle, 3)
+    elif (check.causes[0].kind, check.causes[0].name) == ("time", "idle") and len(check.baseline_runs) > 1:
+        command = shlex.join(["tracewh", "diff", check.baseline_runs[-1], check.run])
+        yield Text(f"To see why the GPU was idle, run `{command}`.")
 
 
 def trend_blocks(trend: Trend, width: int) -> Iterator[Block]:

@@ -8,6 +8,7 @@ from typing import Any
 from tracewh.replay.results import Prediction, WhatIf
 from tracewh.report.rows import Rows
 from tracewh.report.screen import Block, Heading, Table, Text
+from tracewh.report.summary import gains_above_costs
 from tracewh.report.text import Figure, duration, percent
 
 FINDINGS_SHOWN = 10
@@ -32,7 +33,7 @@ def whatif_blocks(result: WhatIf) -> Iterator[Block]:
         yield Text(f"{whole}: {duration(result.before_ns)}")
     for when, bounds in (("now", result.bounds_before), ("afterwards", result.bounds_after)):
         if bounds:
-            yield Text(f"The bottleneck {when} is {bounds_text(bounds)}.")
+            yield Text(f"The critical path {when} is made of: {bounds_text(bounds)}.")
     if result.before_ns is not None:
         yield Text(check_text(result))
     yield from (Text(f"warning: {warning}") for warning in result.warnings)
@@ -111,6 +112,7 @@ def _findings(result: WhatIf) -> Iterator[Block]:
         yield Heading("Each fix by itself", "findings")
         yield Table(("gain", "cost", "finding", "target"), rows)
         yield Text("These gains overlap, so they do not add up.")
+        yield from gains_above_costs(shown)
         yield from map(Text, _why_no_gain(shown))
 
 

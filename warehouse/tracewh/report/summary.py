@@ -47,6 +47,8 @@ def headline(facts: Record) -> str:
         step = f"{step[:-1]}, {serving.share_text(limit)}."
     if _has_caveat(facts, "time_outside_steps"):
         step = f"{step[:-1]}, but much of the trace is outside the steps."
+    if _has_caveat(facts, "hidden_graph_time"):
+        step += " Its graphs were recorded without their kernels."
     if not (worth := worth_showing(facts)):
         return step
     first = worth[0]
@@ -197,8 +199,14 @@ def _findings(facts: Record) -> Iterator[Block]:
         yield Text(f"→ {finding['advice']}", 3)
     if others := large[MOST_FINDINGS:]:
         yield Text("Also: " + ", ".join(f"{finding['finding']} ({_in_short(finding)})" for finding in others))
+    yield from gains_above_costs(large[:MOST_FINDINGS])
     if not large:
         yield Text(no_findings(facts))
+
+
+def gains_above_costs(findings: list[Record]) -> Iterator[Block]:
+    if any(f["cost_pct"] is not None and (f["gain_pct"] or 0) > f["cost_pct"] + 0.1 for f in findings):
+        yield Text("A gain can exceed its cost, because a fix can also save time that is blamed on something else.")
 
 
 def _replay_cost_text(finding: Record) -> str:
