@@ -22,7 +22,7 @@ CREATE TABLE events (
   self_ns BIGINT, -- A host event's duration less the time that its children cover.
   step BIGINT, -- The step in which it began, or for GPU work in which it was launched.
   args JSON, -- All its arguments.
-  time_fault VARCHAR, -- overrun or before_launch if its recorded times cannot be true; graph_capture if its process only captures graphs. They are then in no figure.
+  time_fault VARCHAR, -- overrun or before_launch if its recorded times cannot be true; graph_capture if its process only captures graphs. They are then left out of all figures.
   input_dims VARCHAR, -- For an operator, the shape of each input, as a JSON array; needs record_shapes=True.
   input_types VARCHAR, -- The type of each input, likewise.
   input_values VARCHAR, -- The value of each input that is no tensor, as text, likewise.

@@ -17,5 +17,5 @@ CREATE TABLE graph_runs (
   op_name VARCHAR, -- The innermost operator around its launch; an annotation in traces without operators.
   step BIGINT, -- The step in which it was launched, however much later it ran.
   op_event_id BIGINT, -- That operator's row in events. Work without a recorded launch has one if it carries the operator's id.
-  time_fault VARCHAR -- overrun or before_launch if its recorded times cannot be true; graph_capture if its process only captures graphs. They are then in no figure.
+  time_fault VARCHAR -- overrun or before_launch if its recorded times cannot be true; graph_capture if its process only captures graphs. They are then left out of all figures.
 );

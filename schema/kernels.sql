@@ -37,7 +37,7 @@ CREATE TABLE kernels (
   op_name VARCHAR, -- The innermost operator around its launch; an annotation in traces without operators. For a kernel that a graph replays, operator_summary and top_kernels take the operator from the graph's capture, and this column does not.
   step BIGINT, -- The step in which it was launched, however much later it ran.
   op_event_id BIGINT, -- That operator's row in events. Work without a recorded launch has one if it carries the operator's id.
-  time_fault VARCHAR, -- overrun or before_launch if its recorded times cannot be true; graph_capture if its process only captures graphs. They are then in no figure.
+  time_fault VARCHAR, -- overrun or before_launch if its recorded times cannot be true; graph_capture if its process only captures graphs. They are then left out of all figures.
   readable_name VARCHAR, -- The name, demangled if it is a C++ symbol.
   sm_count INTEGER, -- The multiprocessors that its context has, where those are fewer than the device's.
   collective VARCHAR, -- For communication, what it does, as recorded on it or on a range around its launch.

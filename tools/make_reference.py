@@ -19,14 +19,17 @@ COMMANDS_INTRODUCTION = """# Commands
 Results go to standard output, and progress and messages to standard error. `tracewh --install-completion` sets up \
 shell completion, and `NO_COLOR` turns styling off.
 
-These options mean the same in every command that has them:
+Most commands share these options. Where one has a special meaning, as `--run` has for `ingest`, the \
+command's help says so.
 
 | Option | Meaning |
 |---|---|
 | `-w DIR` | The warehouse to use. |
-| `--run RUN`, `--where KEY=VALUE` | Use only some of the runs, chosen by name or by label. |
+| `--run RUN`, `--where KEY=VALUE` | Use only some of the runs, chosen by name or by label. A view that compares runs, \
+such as `run_baselines`, then compares only those. |
 | `--format` | Print the result as a table, or as CSV, JSON or Markdown. |
-| `-o FILE` | Write the result to a file, in the format that its suffix names. |
+| `-o FILE` | Write the result to a file, in the format that its suffix names. It never replaces a \
+profile that the warehouse was read from. |
 
 Options that contradict each other are an error, and so is a second value for an option that takes only one.
 

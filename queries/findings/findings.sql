@@ -1,4 +1,4 @@
--- What should be changed in each run first, and what would that win?
+-- What should be changed in each run first, and how much time would that save?
 -- Ranked by what a replay gains, and by cost where there is no replay. What costs much and gains nothing is last.
 -- Each lost nanosecond is charged to one cause, so costs add up, and gains do not. They rest on the steps that typical
 -- values do, in all phases; one_off_cost and slow_steps are what the others take beyond those. Costs under 0.1% are

@@ -1,5 +1,5 @@
 -- Which jobs got slower for good, and has that been mended or accepted?
--- These are the lasting changes for the worse that `tracewh trend` finds, over all runs. A stock shell reads what the
+-- These are the lasting changes for the worse that `tracewh trend` finds, over all runs. A plain duckdb shell reads what the
 -- last command stored. If that is out of date, it shows one row that says so.
 -- order: state = 'open' DESC, time DESC, change_pct DESC
 -- show: job, run, metric, change_pct, state, time

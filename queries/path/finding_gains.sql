@@ -12,7 +12,7 @@ SELECT
   change, -- What was replayed. It may fix other findings too.
   round(if(s.gain_ns < 0, 0, s.gain_ns))::BIGINT AS gain_ns, -- What a step would save, in the mean over all phases.
   pct(if(s.gain_ns < 0, 0, s.gain_ns), wall_ns) AS gain_pct, -- That as a share of it.
-  error_pct AS model_error_pct, -- How far the model is off when it predicts one step from another's graph; NULL without two like steps.
+  error_pct AS model_error_pct, -- How far the model is off when it predicts one step from another's graph; NULL without two similar steps.
   unexplained_pct, -- The share of the critical path that waits for nothing known.
   pct(if(least_gain_ns < 0, 0, least_gain_ns), wall_ns) AS low_pct, -- The least gain that the trace allows, with the usual error of such a change.
   pct(if(most_gain_ns < 0, 0, most_gain_ns), wall_ns) AS high_pct, -- The most.

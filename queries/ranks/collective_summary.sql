@@ -3,7 +3,7 @@
 -- grain: run, collective, process_group, bytes
 -- order: total_ns DESC
 -- start here: 10
--- keywords: bandwidth, NCCL, RCCL, allreduce, communication
+-- keywords: bandwidth, NCCL, RCCL, allreduce, all_reduce, communication
 SELECT
   run, collective, bytes,
   count(*) AS calls, -- Its kernels on all ranks.

@@ -12,7 +12,7 @@
 -- storage: temporary
 -- show: rank, step, collective, duration_ns, wait_ns, bytes, bus_gb_per_s
 -- empty without: _kernels WHERE class = 'communication'
--- keywords: bandwidth, NCCL, RCCL, allreduce, communication
+-- keywords: bandwidth, NCCL, RCCL, allreduce, all_reduce, communication
 WITH numbered AS (
   SELECT *, row_number() OVER (own ORDER BY start_ns + if(lacks_peer, duration_ns, 0), event_id) AS ordinal,
     count(*) OVER own AS own_count

@@ -29,7 +29,7 @@ said AS (
   FROM typical_step GROUP BY run HAVING avg(mean_wall_ns) > 1.1 * avg(wall_ns) AND avg(wall_ns) > 0
   UNION ALL
   SELECT run, 'capture_edge', 'info',
-    printf('the capture begins with %s of GPU work that was queued earlier; steps and findings leave it out',
+    printf('the capture begins with a wait of %s, apparently for GPU work that was queued earlier; steps and findings leave it out',
       human_time(max(before_ns)))
   FROM _step_windows WHERE position = 1 AND source IS DISTINCT FROM 'inferred' GROUP BY run HAVING max(before_ns) > 0
   UNION ALL

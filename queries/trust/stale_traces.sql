@@ -1,6 +1,6 @@
 -- What is out of date in each trace, and what fixes it?
 -- reader: a later reader gets more or better facts from its source. nesting, launches, steps, classes and the like:
--- they would be derived otherwise today. The name of a summary: it is not stored, so a stock shell cannot show it.
+-- they would be derived otherwise today. The name of a summary: it is not stored, so a plain duckdb shell cannot show it.
 -- grain: trace_id, what
 WITH stored AS (
   SELECT *, max(run_summaries) OVER (PARTITION BY run) AS of_run,

@@ -3,6 +3,7 @@
 import json
 import shlex
 
+import pyarrow as pa
 import pytest
 import typer
 from typer.testing import CliRunner
@@ -74,6 +75,52 @@ def test_a_query_does_not_see_python_variables(warehouse):
         warehouse.fetch("FROM annotations", lambda rows: rows.fetchall())
 
 
+def test_a_further_query_on_a_result_sees_the_callers_variables(warehouse):
+    mine = pa.table({"run": ["five"]})  # noqa: F841
+    assert warehouse.sql("SELECT run FROM runs").query("r", "FROM r JOIN mine USING (run)").fetchall() == [("five",)]
+
+
+@pytest.mark.parametrize(
+    ("words", "wanted"),
+    [("cpu", "operator_summary"), ("hbm", "kernel_counters"), ("copy", "pageable_copies"), ("_pct", "gpu_time"),
+     ("all_reduce", "collective_summary"), ("line", "pipeline_stages"), ("_parts", "Source")],
+)  # fmt: skip
+def test_a_search_knows_other_words_and_parts_of_names(run, words, wanted):
+    assert wanted in run(f"views {words}").output.split()
+
+
+@pytest.mark.parametrize("line", ["summary five", "whatif five", "export five", "diff five five", "sql 'SELECT 1'"])
+def test_no_output_replaces_a_profile_that_was_ingested(run, warehouse, line):
+    profile = warehouse.path.parent / "a.json"
+    before = profile.read_bytes()
+    assert "is the profile of the run five" in str(run(f"{line} -o {profile}").exception)
+    assert profile.read_bytes() == before
+
+
+def test_other_files_are_replaced_and_a_dash_is_printed(run, tmp_path):
+    (tmp_path / "o.csv").write_text("old")
+    run("sql 'SELECT 1 AS n' -o o.csv")
+    assert (tmp_path / "o.csv").read_text() == run("sql 'SELECT 1 AS n' -o - --format csv").stdout == "n\n1\n"
+
+
+def test_a_mistyped_label_is_named(warehouse):
+    with pytest.raises(UsageError, match="did you mean kind"):
+        warehouse.show("kernels", where={"knid": "nightly"})
+
+
+def test_labels_leave_out_a_pruned_run_and_a_name_does_not(tmp_path, caplog):
+    opened = tracewh.open(tmp_path / "own.wh")
+    for day in (1, 2):
+        opened.ingest(write_kernels(tmp_path / f"{day}.json", day), labels={"kind": "a"}, time=f"2025-01-0{day}")
+    opened.prune("2025-01-02")
+    assert {row["run"] for row in opened.show("kernels", where={"kind": "a"})} == {"2"}
+    assert "1 runs are left out" in caplog.text
+    with pytest.raises(TracewhError, match="was pruned"):
+        opened.show("kernels", runs="1", where={"kind": "a"})
+    with pytest.raises(UsageError, match="is the profile of the run 1"):
+        opened.save("SELECT 1", tmp_path / "1.json")
+
+
 @pytest.fixture
 def run(warehouse, tmp_path, monkeypatch):
     """Runs a command in this process, in an empty folder."""
@@ -108,6 +155,7 @@ def test_options_come_in_pairs():
         ("sql 'SELECT 1' -f q.sql", "two queries"),
         ("sql 'SELECT 1' -o o.csv --format json", "--format json"),
         ("sql 'SELECT 1' -o o.parquet --format csv", "--format csv"),
+        ("sql 'SELECT 1' -o o.csv.gz --format csv", "cannot write"),
         ("summary five -o o.dat", "which format"),
         ("whatif five -o o.html", "cannot write"),
         ("report five -o o.json", "HTML"),

@@ -111,3 +111,15 @@ def test_a_shell_never_shows_old_regressions_and_a_mistyped_filter_is_no_all_cle
     assert in_a_shell(warehouse, "SELECT run FROM regressions") == [("bert-05",)]
     with pytest.raises(tracewh.TracewhError, match="no run has job=bret; the values of job are bert"):
         warehouse.regressions(where={"job": "bret"})
+
+
+def test_the_view_finds_among_the_labelled_runs_what_the_command_finds(tmp_path):
+    """Only with the runs of the old branch is there a rise."""
+    opened = tracewh.open(tmp_path / "traces.wh")
+    for branch, nights, gemm in (("old", range(5), 60), ("new", range(5, 10), 80)):
+        files = [write_steps(tmp_path / f"bert-{n}.json", {"gemm": gemm, "norm": 40}, n) for n in nights]
+        opened.ingest(files, labels={"branch": branch})
+    assert [row["run"] for row in opened.show("regressions")] == ["bert-5"]
+    assert (
+        opened.show("regressions", where={"branch": "new"}) == list(opened.regressions(where={"branch": "new"})) == []
+    )

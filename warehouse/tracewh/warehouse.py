@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -152,13 +152,13 @@ class Warehouse:
         With a `scheduler`, a query that is separable by run is spread over its workers. If it is not,
         it runs here and `notify` is told why. If memory runs out, `consume` is called again, with more.
         """
-        query, runs = translate(query, dialect), self._runs_with(where, runs)
+        query, chosen = translate(query, dialect), self._runs_with(where, runs)
 
         def work(connection: db.Connection) -> T:
             if _reads_regressions(scope):
                 from tracewh.compare import regressions_view
 
-                regressions_view.give(connection, regressions_view.content(store, catalog))
+                regressions_view.give(connection, regressions_view.content(store, catalog, checked_labels(where or {})))
             if scheduler is None:
                 return consume(reading.relation(connection, query, params))
             from tracewh.cluster.query import spread
@@ -168,7 +168,9 @@ class Warehouse:
         with self._errors(query):
             store, catalog = opening.for_reading(self._store)
             scope = scope_of(query, params, catalog)
-            return reading.frugally(store, catalog, scope if runs is None else Scope(runs, scope.relations), work)
+            if chosen is not None:
+                scope = Scope(chosen, scope.relations, is_by_labels=runs is None)
+            return reading.frugally(store, catalog, scope, work)
 
     def save(self, query: str, path: StrPath, params: Parameters = None, **options: Any) -> None:
         """Write a query's result as .parquet, .csv, .json or .md. The options are those of `fetch`."""
@@ -521,6 +523,18 @@ class Warehouse:
         if subprocess.run([sys.executable, "-P", "-m", "tracewh", "mcp", *options], check=False).returncode:
             raise TracewhError("the MCP server failed; its message is on standard error")
 
+    def check_output(self, path: StrPath) -> None:
+        """Refuse a file that lies in the warehouse, or that a run was ingested from. Runs are named like those."""
+        if not checked_output(Path(path), self.path).is_file():
+            return
+        from tracewh.compare.selection import run_read_from
+
+        run, scope = None, Scope(None, ["traces"], may_be_pruned=True)
+        with suppress(TracewhError):  # there may be no warehouse, or a damaged one that `verify` is to report on
+            run = self._read(lambda connection: run_read_from(connection, Path(path).expanduser()), scope)
+        if run is not None:
+            raise UsageError(f"{path} is the profile of the run {run} and would be overwritten; give -o another name")
+
     def run_names(self) -> set[str]:
         if not layout.exists(self._store):
             return set()
@@ -601,6 +615,7 @@ class Warehouse:
 
     @contextmanager
     def _output(self, path: StrPath) -> Iterator[Path]:
+        self.check_output(path)
         with self._errors(), drafted(Path(path), self.path) as draft:
             yield draft
 

@@ -12,6 +12,7 @@ FILLER_WORDS = frozenset(
      "when", "where", "which", "why")
 )  # fmt: skip
 """They are left out of a search, so that a question can be typed as it is."""
+SYNONYMS = {"cpu": ("host",), "hbm": ("dram",), "vram": ("memory",), "copy": ("copies",)}
 
 
 def in_reading_order(views: Iterable[Relation]) -> list[Relation]:
@@ -28,7 +29,13 @@ def search(views: Iterable[Relation], text: str) -> list[Relation]:
     needed = most if len(text.split()) > 1 else len(words)  # a name such as idle_gaps must match in all its parts
     found = [(view, sum(scores)) for view, scores in scored if needed and sum(map(bool, scores)) == needed]
     found.sort(key=lambda pair: (_words(pair[0].name) != typed, -pair[1]))
-    return [view for view, _ in found]
+    best = [view for view, _ in found]
+    return best + [view for view, _ in scored if view not in best and _holds(view, text.strip().lower())]
+
+
+def _holds(view: Relation, text: str) -> bool:
+    """Anywhere in a name, as `_ns` is in wall_ns."""
+    return any(text in name.lower() for name in (view.name, view.question, *(column.name for column in view.columns)))
 
 
 def _score(view: Relation, word: str) -> int:
@@ -40,7 +47,8 @@ def _score(view: Relation, word: str) -> int:
         (2, " ".join(column.name for column in view.columns)),
         (1, " ".join(column.description for column in view.columns)),
     )
-    return sum(weight for weight, text in places if any(found.startswith(word) for found in _words(text)))
+    starts = (word, *SYNONYMS.get(word, ()))
+    return sum(weight for weight, text in places if any(found.startswith(starts) for found in _words(text)))
 
 
 def _words(text: str) -> list[str]:

@@ -124,6 +124,8 @@ def _only_run(target: str, ingested: IngestReport, output: Path | None) -> str:
         say(line)
     if not ingested.ok:
         raise typer.Exit(1)
+    if not ingested.runs:
+        raise tracewh.TracewhError(f"{target} holds no profile that tracewh reads")
     if len(ingested.runs) != 1:
         found = count_of(len(ingested.runs), "run")
         raise tracewh.TracewhError(

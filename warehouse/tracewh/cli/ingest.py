@@ -100,7 +100,7 @@ def describe(report: IngestReport) -> Iterator[str]:
     if other_files := [_short(file.source) for file in report.passed_over if not file.is_known_kind]:
         more = len(other_files) - OTHER_FILES_NAMED
         names = ", ".join(other_files[:OTHER_FILES_NAMED]) + (f" and {more:,} more" if more > 0 else "")
-        yield f"ignored  {names}: no profile was found there; to learn why, ingest such a file by name"
+        yield f"ignored  {names}: no profile was found there; to learn why, ingest one such file alone"
     yield from refusal_lines(report)
     passed = f", {count_of(len(report.passed_over), 'file')} ignored" if report.passed_over else ""
     runs = f" to {count_of(len(by_run), 'run')}" if by_run else ""

@@ -16,7 +16,7 @@ import typer
 
 from tracewh.cli.common import Format, say
 from tracewh.errors import UsageError
-from tracewh.report.output import checked_output, drafted
+from tracewh.report.output import drafted
 
 if TYPE_CHECKING:
     import duckdb
@@ -64,12 +64,12 @@ class Output:
     @classmethod
     def chosen(cls, warehouse: Warehouse, format: Format | None, path: Path | None, also: str = "") -> Output:
         """`also` is HTML or PARQUET, for a command that can write that too."""
-        if path is None:
+        if path is None or str(path) == "-":
             return cls(warehouse, format or Format.table)
-        checked_output(path, warehouse.path)
+        warehouse.check_output(path)
         implied = FORMAT_OF_SUFFIX.get(path.suffix.lower())
         suffixes = ".txt, .csv, .json or .md" + (f", or in .{also}" if also else "")
-        if implied in (HTML, PARQUET) and implied != also:
+        if (implied in (HTML, PARQUET) and implied != also) or path.suffix.lower() in (".gz", ".zst", ".zip"):
             raise UsageError(f"this command cannot write {path.suffix} files; give -o a name that ends in {suffixes}")
         if implied == HTML:
             return cls(warehouse, format or Format.table, page=path)

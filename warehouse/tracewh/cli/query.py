@@ -7,7 +7,7 @@ import shutil
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -24,6 +24,9 @@ from tracewh.cli.common import (
 )
 from tracewh.cli.output import PAGE_WIDTH, PARQUET, Output, OutputOption, RowsOutputOption, check_is_no_input
 from tracewh.errors import QueryError, UsageError
+
+if TYPE_CHECKING:
+    from tracewh.warehouse import Warehouse
 
 TERMINAL_ROWS = 100
 
@@ -145,7 +148,7 @@ def views(
 
     opened, text = tracewh.open(warehouse), " ".join(words or ()).strip()
     out, found = Output.chosen(opened, format, output), opened.views(text)
-    is_name = text.startswith("_") or any(view.name == text.lower() for view in found)
+    is_name = _is_helper(opened, text) or any(view.name == text.lower() for view in found)
     if is_name or (not found and "_" in text):  # for a misspelt name, `view` suggests the nearest ones
         view = opened.view(text)
         if out.format == Format.table:
@@ -158,6 +161,14 @@ def views(
         out.lines(library.overview(found, out.width))
     else:
         out.rows(library.listing(found))
+
+
+def _is_helper(warehouse: Warehouse, name: str) -> bool:
+    """Helper views are not listed or searched, but can be described."""
+    try:
+        return not warehouse.view(name).is_listed
+    except QueryError:
+        return False
 
 
 def show(

@@ -80,7 +80,7 @@ def connect(address: str, shared: Path | None) -> Iterator[Cluster]:
         import distributed
     except ImportError:
         raise TracewhError(
-            "--scheduler needs Dask, which is not installed; run pip install 'tracewh[cluster]'"
+            "--scheduler needs Dask, which is not installed; run pip install '.[cluster]' in tracewh's folder"
         ) from None
     from concurrent.futures import CancelledError
 

@@ -10,6 +10,7 @@ from tracewh.compare.profiles import Profile, at_equal_batches
 from tracewh.compare.results import change_pct
 from tracewh.errors import UsageError
 from tracewh.names import nearest
+from tracewh.store.connection import Connection
 
 MORE_IS_BETTER = re.compile(
     r"per[_ ]s(?:ec|econd)?(?![a-z])|/s(?:ec)?(?![a-z])|throughput|bandwidth|goodput|speedup|accuracy|efficiency"
@@ -49,6 +50,10 @@ def parsed(wanted: Wanted, threshold_pct: float) -> dict[str, float]:
         name: threshold_pct if pct is None else checked_percentage(pct, f"the budget of {name}")
         for name, pct in given.items()
     }
+
+
+def known_metrics(connection: Connection) -> list[str]:
+    return [name for (name,) in connection.execute("SELECT DISTINCT metric FROM run_metrics").fetchall()]
 
 
 def known_name(name: str, known: Collection[str]) -> str:

@@ -70,7 +70,5 @@ def staleness(connection: Connection, runs: list[str]) -> str | None:
 
 
 def named(connection: Connection, wanted: Mapping[str, float]) -> dict[str, float]:
-    known = (
-        [name for (name,) in connection.execute("SELECT DISTINCT metric FROM _run_values").fetchall()] if wanted else []
-    )
+    known = budgets.known_metrics(connection) if wanted else []
     return {budgets.known_name(name, known): pct for name, pct in wanted.items()}

@@ -6,6 +6,8 @@ file, with a digest of the runs that they were found in. The view shows no rows 
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import msgspec
 import pyarrow.parquet as pq
 
@@ -28,9 +30,9 @@ MOST_RUNS = 2_000
 """In a larger warehouse, writers leave the file to the commands that ask for regressions or open a shell."""
 
 
-def content(store: Store, catalog: Catalog) -> bytes:
+def content(store: Store, catalog: Catalog, where: Mapping[str, str] | None = None) -> bytes:
     with reading.session(store, catalog, SCOPE) as connection:
-        return _content(connection)
+        return _content(connection, where or {})
 
 
 def give(connection: Connection, found: bytes) -> None:
@@ -62,8 +64,8 @@ def _runs_in_log(store: Store) -> int:
         return len({run for table in tables for run in table["run"].to_pylist()})
 
 
-def _content(connection: Connection) -> bytes:
-    histories = read_series(connection, None, {}, with_others=True)
+def _content(connection: Connection, where: Mapping[str, str]) -> bytes:
+    histories = read_series(connection, None, where, with_others=True)
     rows = [
         {name: getattr(one, name) for name in COLUMNS} | {"hardware": one.series.hardware, "labels": one.labels}
         for one in regressions_in(trend_without_causes(connection, histories, MIN_EFFECT_PCT))

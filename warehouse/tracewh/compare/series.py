@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +11,7 @@ import msgspec
 
 from tracewh.catalog.querying import materialise
 from tracewh.catalog.storage_sql import literal, text_list
-from tracewh.compare.budgets import known_name
+from tracewh.compare.budgets import known_metrics, known_name
 from tracewh.compare.jobs import JOB, note_resized, selected
 from tracewh.compare.results import Point, Series, SeriesKey
 from tracewh.errors import UsageError
@@ -34,10 +34,8 @@ def read_series(
     """Longest first. Without a metric, each run counts with its main one, and `with_others` with its wall times."""
     materialise(connection, "_run_figures", "run_profiles")
     if metric:
-        metric = known_name(
-            metric, [m for (m,) in connection.execute("SELECT DISTINCT metric FROM _run_values").fetchall()]
-        )
-    _check_label_names(connection, [key for key in (*where, *by) if key != JOB])
+        metric = known_name(metric, known_metrics(connection))
+    check_label_names(connection, (*where, *by))
     wanted = selected(connection, where)
     others = OTHER_WALL_TIMES if with_others and not metric else "false"
     # As JSON, a long history becomes objects several times as fast as row by row.
@@ -111,7 +109,8 @@ def order_of(time: datetime, run: str) -> tuple[datetime, str]:
     return time, re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), run)
 
 
-def _check_label_names(connection: Connection, keys: Sequence[str]) -> None:
+def check_label_names(connection: Connection, given: Iterable[str]) -> None:
+    keys = [key for key in given if key != JOB]
     known = [key for (key,) in connection.execute("SELECT DISTINCT key FROM labels").fetchall()] if keys else []
     for key in keys:
         if key not in known:

@@ -19,14 +19,14 @@ from tracewh.units import duration_text
 LEAST_UNREMARKED_SHARE = 0.75
 MARK_STEPS = "call profiler.step(), name a range 'Step N', or run `tracewh refresh --step-pattern REGEX`"
 FAULTS = {
-    "no_start": "an event has no usable start time, so it is in no figure of busy, idle or queue time",
+    "no_start": "an event has no usable start time, so it is left out of busy, idle and queue time",
     "no_duration": "an event never ends or has no usable duration, so its duration is unknown",
     "impossible_duration": "an event has a negative or absurd duration, which is stored as unknown",
     "ambiguous_launch": "calls of several processes carry a GPU event's correlation id, so its launch is unknown",
     "overrun": "GPU work lasts beyond later work on its own stream, which cannot be; its times are stored as recorded, "
-    "marked in time_fault, and are in no figure",
+    "marked in time_fault, and left out of all figures",
     "before_launch": "GPU work is stamped far before its own launch, which cannot be; its times are stored as "
-    "recorded, marked in time_fault, and are in no figure",
+    "recorded, marked in time_fault, and left out of all figures",
 }
 
 
@@ -75,7 +75,7 @@ def _outside_notes(outside: Outside) -> Iterator[Note]:
     share = "under 1%" if outside.steps_share < 0.01 else f"{outside.steps_share:.0%}"
     message = (
         f"the inferred steps take {share} of the wall time: {duration_text(outside.before_ns)} lie before them and "
-        f"{duration_text(outside.after_ns)} after, which is in no finding"
+        f"{duration_text(outside.after_ns)} after, which the findings leave out"
     )
     if outside.longest_call:
         message += f"; the longest call before them is {outside.longest_call}, with "

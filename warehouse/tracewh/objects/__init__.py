@@ -44,9 +44,7 @@ class Objects:
         try:
             import obstore
         except ImportError:
-            raise TracewhError(
-                f"{url} needs the extra cloud, which is not installed; run pip install 'tracewh[cloud]'"
-            ) from None
+            raise TracewhError(f"{url} needs the extra cloud: run pip install '.[cloud]' in tracewh's folder") from None
         self.url = url.rstrip("/")
         scheme, _, rest = self.url.partition("://")
         bucket, _, self._prefix = rest.partition("/")

@@ -263,7 +263,7 @@ def worth_showing(trend: Trend) -> tuple[list[Series], str]:
 
 def accept_text(where: Mapping[str, str]) -> str:
     options = "".join(f" --where {shlex.quote(f'{key}={value}')}" for key, value in where.items())
-    return f"If a regression was meant, `tracewh accept RUN{options}` with its first run closes it."
+    return f"If a regression was intended, `tracewh accept RUN{options}` with its first run closes it."
 
 
 def blind_spots(series: Series) -> list[str]:

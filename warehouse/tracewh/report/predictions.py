@@ -124,7 +124,7 @@ def _why_no_gain(findings: list[dict[str, Any]]) -> Iterator[str]:
                 "but that also fixes part of another finding, which is credited with the gain."
             )
     if without_replay := [row["finding"] for row in findings if _has_no_replay(row)]:
-        yield f"These cannot be replayed, so they are ranked by their cost: {', '.join(without_replay)}."
+        yield f"These have no predicted gain, so they are ranked by their cost: {', '.join(without_replay)}."
 
 
 def _has_no_replay(finding: dict[str, Any]) -> bool:
@@ -141,10 +141,10 @@ def _plan(result: WhatIf) -> Iterator[Block]:
         yield Table(("gain", "step", "range", "then bound by", "change"), rows)
         yield Text(f"To change the plan, start from these options: {result.plan[-1].flags}")
     elif not result.change and not result.reason:
-        yield Text("None of the findings that can be replayed would gain 0.1%.")
+        yield Text("None of the findings that were replayed would gain 0.1%.")
     first = next(iter(result.findings), None)
     if first and _has_no_replay(first) and not result.reason:
-        yield Text(f"The first finding, {first['finding']}, cannot be replayed, so the plan omits it; see `summary`.")
+        yield Text(f"The first finding, {first['finding']}, has no predicted gain, so the plan omits it.")
 
 
 def _named(one: Prediction) -> str:

@@ -39,6 +39,12 @@ class Scope:
     """Relations that it reads only once it has narrowed itself to a few runs."""
     may_be_pruned: bool = False
     """Whether it makes do without the events of pruned runs."""
+    is_by_labels: bool = False
+    """Whether labels selected the runs. What such a run lacks is a warning, and for a named run an error."""
+
+    @property
+    def names_runs(self) -> bool:
+        return self.runs is not None and not self.is_by_labels
 
     def needed(self, catalog: Catalog) -> list[Relation]:
         names = [*catalog.relations] if self.relations is None else [*self.relations, *self.later]
@@ -106,7 +112,7 @@ def _tell_of_pruned(connection: db.Connection, catalog: Catalog, scope: Scope) -
     pruned = [
         run for (run,) in connection.execute("SELECT DISTINCT run FROM _manifest WHERE is_pruned ORDER BY 1").fetchall()
     ]
-    if pruned and scope.runs is not None:
+    if pruned and scope.names_runs:
         raise TracewhError(
             f"run {pruned[0]} was pruned: its events are gone, and only its summaries are kept. "
             "To get the events back, run `tracewh ingest --replace` on its files"
@@ -130,7 +136,7 @@ def tell_of_lost(connection: db.Connection, catalog: Catalog, scope: Scope) -> N
         return
     run, names = next(iter(lost.items()))
     message = f"run {run} lost its {', '.join(names)} to damage after it was pruned"
-    if scope.runs is not None and "caveats" not in needed:  # which is where the loss is told
+    if scope.names_runs and "caveats" not in needed:  # which is where the loss is told
         raise TracewhError(f"{message}; `tracewh copy` from a backup brings that back")
     others = f", and so did {len(lost) - 1} more" if len(lost) > 1 else ""
     logging.getLogger("tracewh").warning("tracewh: %s", repr(message + others)[1:-1])
@@ -194,9 +200,13 @@ def relation(connection: db.Connection, query: str, params: object = None) -> du
     """The result of a user's query, which may only read."""
     check_read_only(connection, query)
     if not connection.execute("SELECT current_setting('lock_configuration')").fetchall()[0][0]:
-        connection.execute("SET python_enable_replacements = false")  # or Python's variables pass for tables
+        connection.execute("SET allowed_configs = ['python_enable_replacements']")
         connection.execute("SET lock_configuration = true")  # some table functions turn on logs, which write files
-    return connection.sql(query, params=params)
+    # This module's variables must not pass for tables. The caller's may, in a further query on the result.
+    connection.execute("SET python_enable_replacements = false")
+    result = connection.sql(query, params=params)
+    connection.execute("SET python_enable_replacements = true")
+    return result
 
 
 def no_such_run(run: str, known: Collection[str]) -> TracewhError:

@@ -26,7 +26,7 @@ def if_possible() -> Iterator[None]:
 def tidy(store: Store, thinned: Collection[int] = ()) -> None:
     with if_possible():
         for error in erasing.finish_removals(store):
-            logging.getLogger("tracewh").warning("tracewh: rows of removed traces stay until it is mended: %s", error)
+            logging.getLogger("tracewh").warning("tracewh: rows of removed traces stay until it is repaired: %s", error)
     if thinned:
         with if_possible():
             sweep.sweep(store)  # it makes room for the rest

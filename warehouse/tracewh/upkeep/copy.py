@@ -43,7 +43,7 @@ def prepare(source: Store, with_own_files: Store, target: Store) -> tuple[Copied
     the target is a copy of the source.
     """
     mended = mend.mend_log(target)
-    changes = [f"mended   {line}" for line in mended.actions] + [f"lost     {line}" for line in mended.losses]
+    changes = [f"repaired {line}" for line in mended.actions] + [f"lost     {line}" for line in mended.losses]
     is_copy = is_copy_of(source, with_own_files, target)
     return Copied(changes=changes + copy_own_files(with_own_files, target, is_copy)), is_copy
 
@@ -52,7 +52,7 @@ def copy(source: Store, target: Store, catalog: Catalog, runs: Sequence[str], do
     """The catalog is the target's."""
     if faults := shell_views.faults(target, catalog):
         shell_views.install(target, catalog)
-        done.changes += [f"mended   {name}" for name in faults]
+        done.changes += [f"repaired {name}" for name in faults]
     waiting, has_replaced = dict.fromkeys(runs), False
     while waiting:
         for tries_left in reversed(range(TRIES)):
@@ -115,7 +115,7 @@ class _Portion:
                 done.changes.append(f"updated  run {entry.run}: its steps are found as in the source")
             elif is_kept and self._ours.damage_of(entry):
                 due[DeriveOptions()].add(entry.run)
-                done.changes.append(f"mended   run {entry.run}, from its own events")
+                done.changes.append(f"repaired run {entry.run}, from its own events")
             elif pruned_upkeep.may_hold_secrets(entry):
                 due[DeriveOptions()].add(entry.run)
         done.changes = list(dict.fromkeys(done.changes))

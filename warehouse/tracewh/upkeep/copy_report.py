@@ -80,7 +80,7 @@ def _changes(pair: Pair, new: Entry, is_copied: bool, target: Side) -> Iterator[
     if not (old := pair.counterpart):
         return
     if pair.stored and target.damage_of(old) and (is_copied or new.gen != old.gen):
-        yield "damage is mended"
+        yield "damage is repaired"
     elif pair.stored and is_copied:
         yield (
             "events are back"

@@ -16,6 +16,6 @@ def unknown_device_work(kinds: Counter[str]) -> Note:
     more = " and more" if len(kinds) > KINDS_NAMED else ""
     message = (
         f"it holds device work that tracewh does not understand ({named}{more}): "
-        "that is stored, but is in no figure of kernel or busy time"
+        "that is stored, but left out of kernel time and busy time"
     )
     return Note("warning", "unknown_device_work", message, kinds.total())
