@@ -28,6 +28,8 @@ said AS (
     printf('the mean step is %.0f%% longer than the typical one, because a spike or a slow start counts only in the mean: see step_summary', pct(avg(mean_wall_ns - wall_ns), avg(wall_ns)))
   FROM typical_step GROUP BY run HAVING avg(mean_wall_ns) > 1.1 * avg(wall_ns) AND avg(wall_ns) > 0
   UNION ALL
+  SELECT run, 'mixed_captures', 'warning', message FROM _mixed_captures
+  UNION ALL
   SELECT run, 'capture_edge', 'info',
     printf('the capture begins with a wait of %s, apparently for GPU work that was queued earlier; steps and findings leave it out',
       human_time(max(before_ns)))

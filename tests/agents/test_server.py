@@ -3,10 +3,12 @@
 import json
 import os
 import re
+import subprocess
 import sys
 from contextlib import contextmanager
 from functools import partial
 
+import anyio
 import duckdb
 import pytest
 from anyio.from_thread import start_blocking_portal
@@ -16,7 +18,7 @@ import tracewh
 from support import ingested
 from support.jobs import write_steps
 from tracewh import opening
-from tracewh.agents import answers
+from tracewh.agents import answers, folders
 from tracewh.agents.queries import Queries, confine
 from tracewh.agents.workers import Limits, Worker
 from tracewh.report.screen import Heading, Table, Text
@@ -135,11 +137,70 @@ def test_what_is_cut_is_said(agent):
     assert all(words in text for words in ("a caveat", "4,950 more rows were cut"))
 
 
+def test_a_long_answer_keeps_its_overview_and_loses_whole_sections():
+    details = [block for n in range(40) for block in (Heading(f"job {n}"), Text("x" * 1000 + " end"))]
+    text = answers.page([Heading("All"), Table(["job"], [[f"row-{n}"] for n in range(40)]), *details])
+    assert "row-39" in text
+    assert text.count("## job") == text.count("x end") == 18
+    assert "The last 22 of 41 sections were cut" in text
+
+
+def test_numbers_that_json_lacks_are_not_called_unknown(agent):
+    query = "SELECT 'inf'::DOUBLE, 'nan'::DOUBLE, NULL, 1760000000.125::DOUBLE"
+    assert agent.rows(query) == [["inf", "nan", None, 1760000000.125]]
+
+
+def test_an_unknown_argument_is_refused(agent):
+    text = agent.call("check", fails=True, run="bert-1", baseline="bert-0", metric=["launches:0"])
+    assert "no argument 'metric'" in text
+    assert "metrics" in text
+
+
+def test_a_cancelled_query_stops(agent):
+    """Otherwise the next one would have to wait for the 30 seconds of its limit."""
+
+    async def cancel_one_and_ask_again():
+        with anyio.move_on_after(1):
+            await agent.client.call_tool("sql", {"query": "SELECT sum(hash(range)) FROM range(1e15::BIGINT)"})
+        with anyio.fail_after(25):
+            return await agent.client.call_tool("sql", {"query": "SELECT 6 * 7"})
+
+    assert "[42]" in agent.portal.call(cancel_one_and_ask_again).content[0].text
+
+
+def test_a_signal_ends_the_server_while_its_input_is_open(warehouse, tmp_path):
+    line = [sys.executable, "-m", "tracewh", "mcp", "-w", warehouse.path]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(line, env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as server:
+        server.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        server.stdin.flush()
+        server.stdout.readline()
+        assert len(list(tmp_path.iterdir())) == 2
+        server.terminate()
+        assert (server.wait(60), list(tmp_path.iterdir())) == (143, [])
+
+
+def test_an_answer_says_whether_it_is_of_a_file_or_a_stored_run(agent, folder):
+    text = agent.call("summary", run="before.json")
+    assert f"before is the profile {folder / 'profiles/before.json'}" in text
+    assert "not in the warehouse" in text
+    assert "is the stored run" not in agent.call("summary", run="bert-2")
+    write_steps(folder / "profiles/bert-2/again.json", {"gemm": 10}, 9)
+    assert "bert-2 is the stored run" in agent.call("summary", run="bert-2")
+
+
+def test_a_name_in_two_folders_is_refused(tmp_path):
+    both = [write_steps(tmp_path / name / "t.json", {"gemm": 10}, 0).parent for name in ("old", "new")]
+    with pytest.raises(tracewh.TracewhError, match="give the whole path"):
+        folders.located("t.json", both)
+
+
 def test_an_error_says_what_to_do(agent):
     assert "did you mean bert-" in agent.call("summary", fails=True, run="bert0")
     assert "did you mean total_ns" in agent.call("sql", fails=True, query="SELECT totl_ns FROM kernel_summary")
     assert "no table or view annotations" in agent.call("sql", fails=True, query="FROM annotations")
-    assert "tracewh ingest" in agent.call("diff", fails=True, before="bert-0", after="before.json")
+    assert re.search("tracewh ingest .* -w ", agent.call("diff", fails=True, before="bert-0", after="before.json"))
+    assert "the tool `views`" in agent.call("describe", fails=True, views="zebra")
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ OF_CAUSES = (
     "run_versions",
 )
 OF_KERNELS = ("kernel_history", "_kernel_labels", "kernel_id", "diff_counters")
-OF_PAIR = (*OF_HISTORY, *OF_CAUSES, *OF_KERNELS, "diff_shapes", "step_summary")
+OF_PAIR = (*OF_HISTORY, *OF_CAUSES, *OF_KERNELS, "diff_shapes", "diff_idle", "step_summary", "_mixed_captures")
 """None of these is a table of events. Only where two peaks of memory differ does `diff` read events too."""
 
 

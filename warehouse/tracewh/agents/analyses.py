@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
@@ -68,7 +68,7 @@ class Analyses:
             version = self._opened and version_of(*self._opened)
             names = [name for key in ("run", "before", "after", "baseline") if (name := arguments.get(key))]
             stamps = [folders.stamp(path) for path in self._paths(names) if path]
-            key = repr((tool, arguments, version, stamps))
+            key = repr((tool, arguments, version, stamps, [folders.candidates(name, self._folders) for name in names]))
             if key not in self._answers or arguments.get("since"):  # which may count from now
                 self._answers[key] = getattr(self, tool)(**arguments)
                 self._answers = dict(list(self._answers.items())[-ANSWERS_KEPT:])
@@ -84,27 +84,25 @@ class Analyses:
         return self._table(query, [], "Query the view `jobs` with `sql`.")
 
     def summary(self, run: str) -> str:
-        def blocks() -> list[Block]:
-            warehouse, (name,) = self._located([run])
+        def blocks(warehouse: Warehouse, name: str) -> Iterable[Block]:
             found = self._stored_summary(name) if warehouse.location == self._location else None
-            return list(summary.blocks(found or warehouse.summary(name)))
+            return summary.blocks(found or warehouse.summary(name))
 
-        return _page(blocks)
+        return self._page_about([run], blocks)
 
     def whatif(self, run: str, **wishes: Any) -> str:
-        warehouse, (name,) = self._located([run])
-        return _page(lambda: list(predictions.whatif_blocks(warehouse.whatif(name, **wishes))))
+        return self._page_about([run], lambda held, name: predictions.whatif_blocks(held.whatif(name, **wishes)))
 
-    def diff(self, before: str, after: str) -> str:
-        warehouse, (old, new) = self._located([before, after])
-        return _page(lambda: list(changes.diff_blocks(warehouse.diff(old, new))))
+    def diff(self, before: str, after: str, pairs: dict[str, str] | None) -> str:
+        return self._page_about([before, after], lambda held, *runs: changes.diff_blocks(held.diff(*runs, pairs=pairs)))
 
     def check(self, run: str, baseline: str | None, **options: Any) -> str:
-        warehouse, (name, *others) = self._located([run, *filter(None, [baseline])])
-        if warehouse.location != self._location and not others:
-            raise TracewhError(f"a file has no history. Give another file as `baseline`, or {_ingest_advice(run)}")
-        other = others[0] if others else None
-        return _page(lambda: list(changes.check_blocks(warehouse.check(name, baseline=other, **options))))
+        def blocks(warehouse: Warehouse, *names: str) -> Iterable[Block]:
+            return changes.check_blocks(warehouse.check(names[-1], baseline=names[0] if baseline else None, **options))
+
+        if not baseline and (path := self._paths([run])[0]):
+            raise TracewhError(f"a file has no history. Give another file as `baseline`, or {self._to_ingest(path)}")
+        return self._page_about([baseline, run] if baseline else [run], blocks)
 
     def trend(self, **options: Any) -> str:
         return _page(lambda: list(changes.trend_blocks(self._warehouse().trend(**options), 100)))
@@ -119,12 +117,27 @@ class Analyses:
     def describe(self, views: Sequence[str]) -> str:
         return library.descriptions([self._warehouse().view(name) for name in views])
 
+    def _page_about(self, given: Sequence[str], blocks: Callable[..., Iterable[Block]]) -> str:
+        """`blocks` gets the warehouse that holds these runs or files, and their names there."""
+        paths, remarks = self._paths(given), []
+        warehouse, names = self._located(given)
+        for name, path in zip(names, paths):
+            if path:
+                remarks.append(f"{name} is the profile {path}.")
+            elif others := folders.candidates(name, self._folders):
+                remarks.append(f"warning: {name} is the stored run. For the profile as it is now, name {others[0]}.")
+        return _page(lambda: list(blocks(warehouse, *names)), remarks, is_of_files=any(paths))
+
+    def _to_ingest(self, path: object) -> str:
+        command = shlex.join(["tracewh", "ingest", str(path), "-w", self._location, "--run", "NAME"])
+        return f"first run `{command}` in a shell, with a new NAME for each capture."
+
     def _warehouse(self) -> Warehouse:
         return Warehouse(self._location, read_only=True)
 
     def _stored(self, work: Callable[[Connection], T]) -> T:
         if not self._opened:
-            raise TracewhError(f"there is no warehouse at {self._location} yet: run `tracewh ingest` in a shell")
+            raise TracewhError(f"there is no warehouse at {self._location} yet: {self._to_ingest('FILE')}")
         with self._kept.connection(*self._opened) as connection:
             return work(connection)
 
@@ -161,7 +174,7 @@ class Analyses:
         if unknown := next((name for name, path in zip(names, paths) if not path and name not in runs), None):
             raise TracewhError(
                 f"there is no run {unknown}{nearest(unknown, runs)}\n"
-                f"The tool `runs` lists and searches the runs. {folders.advice(self._folders)}"
+                f"The tool `runs` lists and searches the runs of {self._location}. {folders.advice(self._folders)}"
             )
         return paths
 
@@ -171,7 +184,8 @@ class Analyses:
         if not paths:
             return self._warehouse(), list(names)
         if len(paths) < len(names):
-            raise TracewhError(f"name two runs or two files. To compare a file with a run, {_ingest_advice(paths[0])}")
+            advice = self._to_ingest(paths[0])
+            raise TracewhError(f"name two runs or two files. To compare a file with a run, {advice}")
         stamps = [folders.stamp(path) for path in paths]
         if not self._ingested or self._ingested[0] != stamps:
             self._ingested = None
@@ -185,10 +199,11 @@ def _is_small(connection: Connection) -> bool:
     return bool(connection.execute("SELECT count(*) FROM _manifest").fetchall()[0][0] <= MOST_RUNS_IN_MEMORY)
 
 
-def _page(blocks: Callable[[], list[Block]]) -> str:
+def _page(blocks: Callable[[], list[Block]], remarks: Sequence[str] = (), is_of_files: bool = False) -> str:
     with answers.logged_warnings() as warnings:
         found = blocks()
-    return answers.page([*found[:1], *(Text(f"warning: {text}") for text in dict.fromkeys(warnings)), *found[1:]])
+    texts = [*remarks, *(f"warning: {text}" for text in dict.fromkeys(warnings))]
+    return answers.page([*found[:1], *map(Text, texts), *found[1:]], is_of_files)
 
 
 def _only_run(scratch: Warehouse, path: Path) -> str:
@@ -201,7 +216,3 @@ def _only_run(scratch: Warehouse, path: Path) -> str:
     if len(new) != 1:
         raise TracewhError(f"{path} holds {len(new)} runs: name one profile, or the folder of one run's ranks")
     return new[0]
-
-
-def _ingest_advice(path: object) -> str:
-    return f"first run `tracewh ingest {shlex.quote(str(path))} --run NAME` in a shell."

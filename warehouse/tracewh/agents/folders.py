@@ -12,16 +12,21 @@ from tracewh.errors import TracewhError
 
 def located(name: str, folders: Sequence[Path]) -> Path | None:
     """The real path of a profile within the folders. Of a path outside them, not even its existence is told."""
-    for base in (Path(), *folders) if "\0" not in name else ():
-        path = Path(os.path.realpath(base / name))
-        if _is_within(path, folders) and os.path.exists(path):
-            # SQLite's log is read from beside its file, and a folder's links are followed.
-            beside = [Path(f"{path}-wal"), *(path.rglob("*") if path.is_dir() else ())]
-            links = (one for one in beside if one.is_symlink())
-            if link := next((one for one in links if not _is_plain_link(one, folders)), None):
-                raise TracewhError(f"{link} is a link to a folder, or out of the allowed folders: name one profile")
-            return path
-    return None
+    found = candidates(name, folders)
+    if len(found) > 1:
+        raise TracewhError(f"{name} can mean {' or '.join(map(str, found))}: give the whole path")
+    for path in found:
+        # SQLite's log is read from beside its file, and a folder's links are followed.
+        beside = [Path(f"{path}-wal"), *(path.rglob("*") if path.is_dir() else ())]
+        links = (one for one in beside if one.is_symlink())
+        if link := next((one for one in links if not _is_plain_link(one, folders)), None):
+            raise TracewhError(f"{link} is a link to a folder, or out of the allowed folders: name one profile")
+    return found[0] if found else None
+
+
+def candidates(name: str, folders: Sequence[Path]) -> list[Path]:
+    paths = [Path(os.path.realpath(base / name)) for base in (Path(), *folders) if "\0" not in name]
+    return [path for path in dict.fromkeys(paths) if _is_within(path, folders) and os.path.exists(path)]
 
 
 def stamp(path: Path) -> object:

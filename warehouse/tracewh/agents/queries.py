@@ -33,7 +33,7 @@ class Queries:
 
     def sql(self, query: str, max_rows: int) -> str:
         store = store_at(self._location, read_only=True)
-        with plain_errors(store, query), answers.logged_warnings() as warnings:
+        with answers.logged_warnings() as warnings, plain_errors(store, query):
             store, catalog = opening.for_reading(store)
             check_allowed(query, catalog)
             with self._connection(store, catalog, scope_of(query, None, catalog)) as connection:

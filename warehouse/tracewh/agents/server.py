@@ -2,22 +2,22 @@
 
 import inspect
 import os
+import shlex
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from mcp.server.mcpserver import MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
 import tracewh
-from tracewh.agents import answers, folders
+from tracewh.agents import folders
 from tracewh.agents.analyses import Analyses
+from tracewh.agents.calls import Queue, StrictServer, running
 from tracewh.agents.queries import Queries
 from tracewh.agents.workers import Limits, Worker
-from tracewh.errors import TracewhError, UsageError
+from tracewh.errors import UsageError
 
 OF_SQL = Limits(30, 2_000, "Add WHERE run = '...', or use a summary view such as kernel_summary in place of events.")
 OF_ANALYSES = Limits(600, None, "Run `tracewh refresh` in a shell, or ingest the profile and name its run.")
@@ -36,31 +36,31 @@ Factors = dict[str, float] | None
 
 
 class Tools:
-    def __init__(self, analyses: Worker, queries: Worker) -> None:
+    def __init__(self, analyses: Queue, queries: Queue) -> None:
         self._analyses, self._queries = analyses, queries
 
-    def runs(
+    async def runs(
         self,
         search: Annotated[str, Field(description="Words that must all be in the name, GPU, format or path.")] = "",
         where: Where = None,
         offset: Annotated[int, Field(ge=0, lt=2**62)] = 0,
     ) -> str:
         """List or search the runs, newest first, each with its job, hardware, ranks and main metric."""
-        return self._answer("runs", search=search, where=where or {}, offset=offset)
+        return await self._answer("runs", search=search, where=where or {}, offset=offset)
 
-    def jobs(self) -> str:
+    async def jobs(self) -> str:
         """List the jobs. A job is the runs that do the same work, or that have the same label `job`."""
-        return self._answer("jobs")
+        return await self._answer("jobs")
 
-    def summary(self, run: Run) -> str:
+    async def summary(self, run: Run) -> str:
         """Say where a run's time goes, and what to fix first.
 
         It gives the typical step and its split into compute, communication, copies and idle time; the findings in
         order of their predicted gain; the top kernels with their ids; and caveats about the capture.
         """
-        return self._answer("summary", run=run)
+        return await self._answer("summary", run=run)
 
-    def whatif(
+    async def whatif(
         self,
         run: Run,
         kernels: Annotated[Factors, Field(description='By regex or id: {"gemm": 0.5} is twice as fast.')] = None,
@@ -82,16 +82,23 @@ class Tools:
         wishes = {"kernels": kernels, "classes": classes, "ranges": ranges, "host": host, "no_sync": no_sync}
         others = {"graphs": graphs, "fix_rank": fix_rank, "fix": fix, "gpu": gpu, "dtype": dtype, "ranks": ranks}
         given = {name: value for name, value in (wishes | others).items() if value is not None}
-        return self._answer("whatif", run=run, **given)
+        return await self._answer("whatif", run=run, **given)
 
-    def diff(self, before: Run, after: Run) -> str:
+    async def diff(
+        self,
+        before: Run,
+        after: Run,
+        pairs: Annotated[
+            dict[str, str] | None, Field(description="Renamed Nsight Compute kernels: old to new.")
+        ] = None,
+    ) -> str:
         """Say how the step time changed from one run to another, and which kernels, operators or idle time did it.
 
         It also compares different GPUs, and versions of a kernel that were profiled with Nsight Compute.
         """
-        return self._answer("diff", before=before, after=after)
+        return await self._answer("diff", before=before, after=after, pairs=pairs)
 
-    def check(
+    async def check(
         self,
         run: Run,
         baseline: Annotated[str | None, Field(description="Compare with this run or file, not the history.")] = None,
@@ -100,11 +107,11 @@ class Tools:
         metrics: Annotated[list[str] | None, Field(description='Further budgets: ["peak_memory_bytes:5"].')] = None,
     ) -> str:
         """Judge a run against its job's earlier runs, or against a baseline: PASS, REGRESSION or CANNOT TELL."""
-        return self._answer(
+        return await self._answer(
             "check", run=run, baseline=baseline, where=where, threshold=threshold, metrics=metrics or ()
         )
 
-    def trend(
+    async def trend(
         self,
         metric: Metric = None,
         where: Where = None,
@@ -112,21 +119,23 @@ class Tools:
         threshold: Threshold = 2.0,
     ) -> str:
         """Find the lasting changes in each job's history, each with its first run and its causes."""
-        return self._answer("trend", metric=metric, where=where, since=since, threshold=threshold)
+        return await self._answer("trend", metric=metric, where=where, since=since, threshold=threshold)
 
-    def regressions(self, where: Where = None) -> str:
+    async def regressions(self, where: Where = None) -> str:
         """List the lasting slowdowns, each as open, accepted or mended, and those that are too recent to call."""
-        return self._answer("regressions", where=where)
+        return await self._answer("regressions", where=where)
 
-    def views(self, search: Annotated[str, Field(description="Words, such as: copy bandwidth.")] = "") -> str:
+    async def views(self, search: Annotated[str, Field(description="Words, such as: copy bandwidth.")] = "") -> str:
         """Search the SQL views by their names, descriptions and columns. Without words, it lists them all."""
-        return self._answer("views", search=search)
+        return await self._answer("views", search=search)
 
-    def describe(self, views: Annotated[list[str] | str, Field(description="One name, or several.")]) -> str:
+    async def describe(
+        self, views: Annotated[list[str] | str, Field(description="One name, or several.", min_length=1)]
+    ) -> str:
         """Explain views: what a row is, and what each column means."""
-        return self._answer("describe", views=[views] if isinstance(views, str) else views)
+        return await self._answer("describe", views=[views] if isinstance(views, str) else views)
 
-    def sql(self, query: str, max_rows: Annotated[int, Field(ge=1, le=1_000)] = 100) -> str:
+    async def sql(self, query: str, max_rows: Annotated[int, Field(ge=1, le=1_000)] = 100) -> str:
         """Run one read-only DuckDB SELECT on the warehouse's views. It cannot read files, and has 30 seconds.
 
         Nearly every view has the column `run`; filter on it. Times are nanoseconds. Useful views:
@@ -138,37 +147,27 @@ class Tools:
         findings(run, position, finding, gain_pct, evidence, advice); caveats(run, severity, code, message);
         and kernels, transfers and events, with a row for each event. `views` finds the others.
         """
-        return _called(self._queries, "sql", query=query, max_rows=max_rows)
+        return await self._queries.call("sql", query=query, max_rows=max_rows)
 
-    def _answer(self, tool: str, **arguments: Any) -> str:
-        return _called(self._analyses, "answer", tool=tool, arguments=arguments)
-
-
-def _called(worker: Worker, method: str, **arguments: Any) -> str:
-    try:
-        return worker.call(method, **arguments)
-    except TracewhError as error:
-        raise ToolError(answers.failure(str(error))) from None
+    async def _answer(self, tool: str, **arguments: Any) -> str:
+        return await self._analyses.call("answer", tool=tool, arguments=arguments)
 
 
 def serve(location: str, profiles: Sequence[str | os.PathLike[str]]) -> None:
-    """Until standard input ends."""
+    """Until standard input ends, or a signal asks it to end."""
     allowed = [Path(os.path.realpath(folder)) for folder in profiles]
     if missing := next((folder for folder in allowed if not folder.is_dir()), None):
         raise UsageError(f"--profiles {missing} is not a folder: name the folder that your profiles are written to")
     analyses = Worker(partial(Analyses, location, allowed), OF_ANALYSES)
     queries = Worker(partial(Queries, location), OF_SQL)
-    instructions = f"{INSTRUCTIONS} {folders.advice(allowed)}"
-    server = MCPServer("tracewh", instructions=instructions, version=str(tracewh.__version__), log_level="WARNING")
+    in_a_shell = f"In a shell, give every tracewh command `-w {shlex.quote(location)}`, which is this warehouse."
+    instructions = f"{INSTRUCTIONS} {folders.advice(allowed)} {in_a_shell}"
+    version = str(tracewh.__version__)
+    server = StrictServer("tracewh", instructions=instructions, version=version, log_level="WARNING")
     only_reads = ToolAnnotations(read_only_hint=True, destructive_hint=False, open_world_hint=False)
-    tools = Tools(analyses, queries)
+    tools = Tools(Queue(analyses), Queue(queries))
     for name in (name for name in vars(Tools) if not name.startswith("_")):
         tool = getattr(tools, name)
         server.add_tool(tool, description=inspect.getdoc(tool), annotations=only_reads, structured_output=False)
-    try:
-        analyses.start()
-        queries.start()
+    with running(analyses, queries):
         server.run("stdio")
-    finally:
-        analyses.stop()
-        queries.stop()

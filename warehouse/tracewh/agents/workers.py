@@ -40,6 +40,11 @@ class _Running:
     pipe: Connection
     scratch: tempfile.TemporaryDirectory[str]
 
+    def kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid or 0, signal.SIGKILL)  # with the processes that read profiles for it
+        self.process.kill()
+
 
 class Worker:
     """Calls the methods of the object that `make` returns, one at a time. A process that has ended is replaced."""
@@ -81,12 +86,20 @@ class Worker:
             self.stop()
             raise TracewhError(failure)
 
+    def interrupt(self) -> None:
+        """Like `stop`, from another thread than that of the call at hand, which then fails."""
+        while not self._lock.acquire(timeout=0.01):
+            if running := self._running:
+                running.kill()
+        try:
+            self.stop()
+        finally:
+            self._lock.release()
+
     def stop(self) -> None:
         if running := self._running:
             self._running = None
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(running.process.pid or 0, signal.SIGKILL)  # with the processes that read profiles for it
-            running.process.kill()
+            running.kill()
             running.process.join()
             running.pipe.close()
             running.scratch.cleanup()

@@ -93,6 +93,8 @@ def describe(report: IngestReport) -> Iterator[str]:
     for trace in report.added:
         by_run[trace.run].append(trace)
     yield from some([_added_line(run, traces) for run, traces in by_run.items()])
+    for run in dict.fromkeys(trace.run for trace in report.added if trace.joined):
+        yield f"warning  {run} already had a profile, and now holds both; give a separate measurement a new --run"
     yield from describe_notes(report.added)
     yield from some([f"skipped  {_short(s.source)}: {s.reason}" for s in report.skipped if not s.warning])
     yield from some([f"warning  {_short(s.source)}: {s.reason}, {s.warning}" for s in report.skipped if s.warning])

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from tracewh.compare import batches, budgets, causes, check, jobs, launches, profiles
 from tracewh.compare.coverage import Coverages
-from tracewh.compare.diff import diff_of, prepared
+from tracewh.compare.diff import diff_of, mixed_captures, prepared
 from tracewh.compare.profiles import Profile
 from tracewh.compare.results import Check, Comparison, Diff, PhaseChange
 from tracewh.compare.upgrades import Methods
@@ -40,6 +40,7 @@ def against_run(
     others = [_budgeted(before, after, *one) for one in wanted.items() if all(c.metric != one[0] for c in times)]
     doubts = [*filter(None, [found.less_work]), *profiles.uncompared_work(before, after)]
     doubts += [other_job.text] if other_job else []
+    doubts += [text for text, shares_a_path in mixed_captures(connection, baseline, run).items() if shares_a_path]
     if found.metric == launches.METRIC:
         doubts += launches.doubts_of(found)
     result.warnings = [warning for warning in found.warnings if warning not in doubts]

@@ -38,6 +38,7 @@ def diff_of(connection: Connection, before: Profile, after: Profile, pairs: Mapp
     result = Diff(metric=None, before_run=before.run, after_run=after.run)
     other_job = jobs.difference(connection, before.run, after.run)
     result.warnings = [*([other_job.text] if other_job else []), *profiles.mismatches(before, after)]
+    result.warnings += mixed_captures(connection, before.run, after.run)
     result.version_changes = list(RunVersions(connection, [before.run, after.run]).changes(before.run, after.run))
     launches.fill_in(connection, result, pairs or {})
     if (before.main_metric, before.basis) != (after.main_metric, after.basis):
@@ -74,6 +75,12 @@ def diff_of(connection: Connection, before: Profile, after: Profile, pairs: Mapp
     if obstacle := Methods(connection).obstacle(*runs):
         result.verdict, result.warnings = "cannot_tell", [obstacle, *result.warnings]
     return result
+
+
+def mixed_captures(connection: Connection, *runs: str) -> dict[str, bool]:
+    """A sentence on each run that averages unlike captures, and whether one was written over the other's file."""
+    query = "SELECT message, shares_a_path FROM _mixed_captures WHERE run IN (SELECT unnest($1::VARCHAR[])) ORDER BY 1"
+    return dict(connection.execute(query, [list(runs)]).fetchall())
 
 
 def _doubt_less_work(coverages: Coverages, result: Diff) -> None:

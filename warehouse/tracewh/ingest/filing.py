@@ -41,6 +41,7 @@ class Filing:
         manifest.load([*near, *(key for e in new for key in (trace_key(e.trace_id), *job_keys(e)))])
         manifest.load([("digest", job.partner) for job, _ in captures if job.partner])
         manifest.load([("run", entry.run) for entry in manifest.before.values()])
+        self._in_named_run = {(e.rank, e.format) for e in manifest.find("run", options.run)} if options.run else set()
         self._known = Known(manifest, locate)
         self._names = RunNames(manifest, new)
         if options.run is None:
@@ -92,7 +93,8 @@ class Filing:
             return
         for entry, notes, is_replacement in filed:
             self._names.add(entry)
-            self.added.append(Added(job.source, entry.run, entry.trace_id, entry.format, notes, is_replacement))
+            joined = not (earlier or partner) and (entry.rank, entry.format) in self._in_named_run
+            self.added.append(Added(job.source, entry.run, entry.trace_id, entry.format, notes, is_replacement, joined))
 
     def _partner(self, job: Job) -> Entry | None:
         found = self._manifest.find("digest", job.partner) if job.partner else []

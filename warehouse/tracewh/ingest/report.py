@@ -19,6 +19,8 @@ class Added:
     """Its diagnostics."""
     replaced: bool
     """Whether it took the place of an earlier or partial copy."""
+    joined: bool = False
+    """Whether the run that was named for it already had a trace of its rank and format."""
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,8 @@ def headline(facts: Record) -> str:
         step = f"{step[:-1]}, {serving.share_text(limit)}."
     if _has_caveat(facts, "time_outside_steps"):
         step = f"{step[:-1]}, but much of the trace is outside the steps."
+    if _has_caveat(facts, "mixed_captures"):
+        step += " That is the mean of traces that differ."
     if _has_caveat(facts, "hidden_graph_time"):
         step += " Its graphs were recorded without their kernels."
     if not (worth := worth_showing(facts)):
