@@ -90,3 +90,11 @@ def test_a_read_only_warehouse_of_format_1_is_read_from_a_copy(tmp_path, monkeyp
     with pytest.raises(tracewh.TracewhError, match="read-only"):
         warehouse.remove("decode")
     assert files_of(warehouse) == before
+
+
+def test_a_read_only_warehouse_of_the_last_release_answers_without_its_new_summaries(tmp_path):
+    """The MCP server reads it so. The second node's step has 200 µs more of idle time."""
+    warehouse = tracewh.Warehouse(kept(2, tmp_path).path, read_only=True)
+    assert sum(one.change_ns for one in warehouse.diff("node0", "node1").idle) == 200_000
+    assert warehouse.check("node1", baseline="node0").before is not None
+    assert warehouse.whatif("node1", host=0.5).before_ns == warehouse.summary("node1")["wall_ns"] == 1_200_000
