@@ -168,4 +168,7 @@ def test_a_scheduler_that_does_not_answer(tmp_path):
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
         done = command("ingest", SAMPLES / "pytorch", "-w", tmp_path / "wh", "--scheduler", address)
-    assert (done.returncode, done.stderr) == (1, f"tracewh: no Dask scheduler answers at {address}\n")
+    assert (done.returncode, done.stderr) == (
+        1,
+        f"tracewh: no Dask scheduler answers at {address}; check the address and that it is running\n",
+    )

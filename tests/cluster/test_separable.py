@@ -176,7 +176,7 @@ def test_each_view_that_claims_so_follows_from_one_run(tmp_path):
         tmp_path, *(SAMPLES / name for name in ("pytorch", "nightly", "nsight-compute", "pytorch-tables"))
     )
     views = [v for v in warehouse.views() if v.kind == "view" and "run" in [column.name for column in v.columns]]
-    runs = ["ddp", "2025-03-12", "counters_log", "pytorch-tables"]
+    runs = ["ddp", "2025-03-11", "counters_log", "pytorch-tables"]
 
     def digests(connection):
         for view in catalog.load().relations.values():  # each is computed once, and kept for those that build on it

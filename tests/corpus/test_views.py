@@ -15,6 +15,7 @@ NEED_MORE = {"_dispatches", "_unnamed_loads", "_own_peaks", "_graph_matches", "_
 NEED_MORE |= {"kernel_lines", "_worst_lines"}  # The corpus has no report of Nsight Compute.
 NEED_MORE |= {"pipeline_stages", "_stages"}  # Nor a pipeline.
 NEED_MORE |= {"memory_fragmentation", "memory_growth", "out_of_memory"}  # Nor a memory snapshot.
+NEED_MORE |= {"regressions"}  # Nor a history.
 
 
 def findings_of(corpus, run):

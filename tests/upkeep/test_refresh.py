@@ -92,7 +92,8 @@ def test_ranks_that_arrive_one_by_one_do_not_cost_a_whole_run_each(tmp_path, mon
     monkeypatch.setattr(summarising, "runs_summarised", lambda *a: sizes.append(len(a[3])) or summarise(*a))
     for number, rank in enumerate(ranks, 1):
         warehouse = ingested(tmp_path, rank, run="job")
-        with duckdb.connect(warehouse.database(), read_only=True) as shell:
+        # Opened as without tracewh, since `database()` would first compute what is missing.
+        with duckdb.connect(warehouse.path / "warehouse.duckdb", read_only=True) as shell:
             found = [finding for (finding,) in shell.execute("SELECT finding FROM findings").fetchall()]
             stale = shell.execute("SELECT DISTINCT what FROM stale_traces").fetchall()
         assert (found == ["not_computed"], ("findings",) in stale) == (number == 3, number == 3)

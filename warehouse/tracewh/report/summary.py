@@ -201,7 +201,7 @@ def _findings(facts: Record) -> Iterator[Block]:
         yield Text(f"→ {finding['advice']}", 3)
     if others := large[MOST_FINDINGS:]:
         yield Text("Also: " + ", ".join(f"{finding['finding']} ({_in_short(finding)})" for finding in others))
-    yield from gains_above_costs(large[:MOST_FINDINGS])
+    yield from gains_above_costs(large[:1])
     if not large:
         yield Text(no_findings(facts))
 
@@ -228,7 +228,7 @@ def gain_text(finding: Record) -> str:
         return ""
     low, high = percent(finding["low_pct"]), percent(finding["high_pct"])
     spread = f" ({low} to {high})" if finding["low_pct"] is not None and low != high else ""
-    return f"replaying the run {finding['change']} gains {percent(finding['gain_pct'])}{spread}; the problem "
+    return f"predicted gain {percent(finding['gain_pct'])}{spread} {finding['change']}; "
 
 
 def _in_short(finding: Record) -> str:
