@@ -15,7 +15,8 @@ from tracewh.replay.check import held_out_error
 from tracewh.replay.model import Model
 
 REAL_CHANGES = {
-    "an eager step as one CUDA graph": ("eager", {"graphs": True}, 947_000),
+    # In the graph's raw trace, its first kernels start 712, 1356, 904, 903, 902, 902, 1080 and 902 µs apart.
+    "an eager step as one CUDA graph": ("eager", {"graphs": True}, 902_500),
     "a loader with four workers": ("kineto-2021-06", {"ranges": {"DataLoader": 1.4 / 69}}, 125_900_000),
 }
 MARKED = """SELECT run, wall_ns, any_value(source) FROM run_profiles JOIN traces USING (run)
