@@ -197,6 +197,7 @@ def test_a_name_in_two_folders_is_refused(tmp_path):
 
 def test_an_error_says_what_to_do(agent):
     assert "did you mean bert-" in agent.call("summary", fails=True, run="bert0")
+    assert "no run bert0" in agent.call("sql", fails=True, query="FROM diff_kernels('bert-1', 'bert0')")
     assert "did you mean total_ns" in agent.call("sql", fails=True, query="SELECT totl_ns FROM kernel_summary")
     assert "no table or view annotations" in agent.call("sql", fails=True, query="FROM annotations")
     assert re.search("tracewh ingest .* -w ", agent.call("diff", fails=True, before="bert-0", after="before.json"))

@@ -103,6 +103,12 @@ def test_other_files_are_replaced_and_a_dash_is_printed(run, tmp_path):
     assert (tmp_path / "o.csv").read_text() == run("sql 'SELECT 1 AS n' -o - --format csv").stdout == "n\n1\n"
 
 
+def test_a_macro_does_not_compare_with_a_mistyped_run(warehouse):
+    assert warehouse.sql("FROM diff_kernels('five', 'five') WHERE change_ns <> 0").fetchall() == []
+    with pytest.raises(TracewhError, match="there is no run fiv; did you mean five"):
+        warehouse.sql("FROM diff_kernels('five', 'fiv')")
+
+
 def test_a_mistyped_label_is_named(warehouse):
     with pytest.raises(UsageError, match="did you mean kind"):
         warehouse.show("kernels", where={"knid": "nightly"})

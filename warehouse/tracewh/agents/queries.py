@@ -37,6 +37,7 @@ class Queries:
             store, catalog = opening.for_reading(store)
             check_allowed(query, catalog)
             with self._connection(store, catalog, scope_of(query, None, catalog)) as connection:
+                reading.check_compared_runs(connection, query)
                 try:
                     rows = Rows.of(connection.sql(query).limit(max_rows + 1))
                     return answers.table(rows.columns, rows.values, max_rows, MORE, dict.fromkeys(warnings))

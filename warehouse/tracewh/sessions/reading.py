@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from tracewh.catalog import Catalog, Relation
 from tracewh.catalog.storage_sql import has_file
 from tracewh.errors import TracewhError
 from tracewh.names import nearest
+from tracewh.separable import syntax
 from tracewh.sessions.read_only import check_read_only
 from tracewh.store import checked, log
 from tracewh.store import connection as db
@@ -23,6 +25,9 @@ from tracewh.store.interface import GoneError, Store
 T = TypeVar("T")
 ATTEMPTS = 4
 MB_PER_THREAD = 280
+COMPARING_MACRO = re.compile(
+    r"diff_(calls|classes|counters|idle|kernels|launches|memory|metrics|operators|phase|shapes)"
+)
 Held = tuple[log.State, db.Connection, list[str]]
 """A state, a connection that is held to it, and the runs that lack summaries there."""
 
@@ -199,6 +204,7 @@ def runs_lacking(connection: db.Connection, relations: Collection[Relation]) -> 
 def relation(connection: db.Connection, query: str, params: object = None) -> duckdb.DuckDBPyRelation:
     """The result of a user's query, which may only read."""
     check_read_only(connection, query)
+    check_compared_runs(connection, query)
     if not connection.execute("SELECT current_setting('lock_configuration')").fetchall()[0][0]:
         connection.execute("SET allowed_configs = ['python_enable_replacements']")
         connection.execute("SET lock_configuration = true")  # some table functions turn on logs, which write files
@@ -207,6 +213,16 @@ def relation(connection: db.Connection, query: str, params: object = None) -> du
     result = connection.sql(query, params=params)
     connection.execute("SET python_enable_replacements = true")
     return result
+
+
+def check_compared_runs(connection: db.Connection, query: str) -> None:
+    """Compared with a mistyped run, every kernel would seem to be gone. The macros take their two runs first."""
+    if not COMPARING_MACRO.search(query.lower()):
+        return
+    calls = (node["function"] for node in syntax.nodes(syntax.parse(query)) if node.get("type") == "TABLE_FUNCTION")
+    for call in (call for call in calls if COMPARING_MACRO.fullmatch(call.get("function_name", "").lower())):
+        literals = [argument["expression"].get("literal") or {} for argument in call["arguments"][:2]]
+        check_runs(connection, [literal["text"] for literal in literals if literal.get("kind") == "STRING"])
 
 
 def no_such_run(run: str, known: Collection[str]) -> TracewhError:
