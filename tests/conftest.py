@@ -1,5 +1,8 @@
 import pytest
 
+# Imported here alone, as each import would start a server of its own.
+from support.places import places, s3_server  # noqa: F401
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):

@@ -9,7 +9,7 @@ pytestmark = needs_corpus
 INCOMPLETE = ["backlog-graphs-a100", "llama-decode", "llama-prefill-graph", "mtia", "unified-memory"]
 """Each lacks work that ran: a graph's kernels, another process's, or page faults."""
 LOADER = ("kineto-2021-06", {"ranges": {"DataLoader": 1.4 / 69}}, 125_900_000)
-GRAPH = ("eager", {"graphs": True}, 947_000)
+GRAPH = ("eager", {"graphs": True}, 902_500)  # the median interval between its launches, in the raw trace
 
 
 def test_the_laws_hold_on_every_timeline(corpus):

@@ -16,6 +16,7 @@ NEED_MORE |= {"kernel_lines", "_worst_lines"}  # The corpus has no report of Nsi
 NEED_MORE |= {"pipeline_stages", "_stages"}  # Nor a pipeline.
 NEED_MORE |= {"memory_fragmentation", "memory_growth", "out_of_memory"}  # Nor a memory snapshot.
 NEED_MORE |= {"regressions"}  # Nor a history.
+NEED_MORE |= {"_mixed_captures"}  # Nor a run that mixes a before and an after.
 
 
 def findings_of(corpus, run):

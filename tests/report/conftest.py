@@ -5,8 +5,6 @@ import shutil
 
 import pytest
 
-from support.places import places, s3_server  # noqa: F401
-
 CHROMIUM = shutil.which(os.environ.get("TRACEWH_CHROMIUM", "chromium"))
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 

@@ -10,13 +10,13 @@ import pytest
 
 import tracewh
 from support.jobs import write_kernels
-from support.places import on_both, places, s3_server  # noqa: F401
+from support.places import on_both
 
 SHELL = shutil.which("duckdb") or shutil.which("duckdb", path=Path(sys.executable).parent)
 
 
 @on_both
-def test_its_queries_run_in_a_stock_shell(places, tmp_path):  # noqa: F811
+def test_its_queries_run_in_a_stock_shell(places, tmp_path):
     place = places()
     place.open().ingest(write_kernels(tmp_path / "a.json", 5, 7, name="gemm"), jobs=1)
     text = place.read("README.md").decode()
@@ -32,7 +32,7 @@ def test_its_queries_run_in_a_stock_shell(places, tmp_path):  # noqa: F811
 
 
 @on_both
-def test_a_users_own_readme_stays(places, tmp_path):  # noqa: F811
+def test_a_users_own_readme_stays(places, tmp_path):
     place = places()
     place.write("README.md", b"Ours.")
     place.open().ingest(write_kernels(tmp_path / "a.json", 5), jobs=1)

@@ -2,7 +2,6 @@ import pytest
 
 from samples.simulate import Job
 from support.jobs import night, of_jobs
-from support.places import places, s3_server  # noqa: F401
 
 
 @pytest.fixture(scope="module")
@@ -16,5 +15,5 @@ def nights(tmp_path_factory):
 
 
 @pytest.fixture
-def place(places, nights):  # noqa: F811
+def place(places, nights):
     return places().fill(nights.path)

@@ -1,1 +1,0 @@
-from support.places import places, s3_server  # noqa: F401
