@@ -2,8 +2,6 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 DEMO := demo.wh
-# Three even on two cores, as many tests wait for a server or a disk.
-TEST_PROCESSES ?= 3
 COMPILED := pyproject.toml $(wildcard warehouse/tracewh/native/*.c)
 
 .PHONY: demo test lint bench fuzz docs promises samples
@@ -23,7 +21,7 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	$(BIN)/python -m compileall -q warehouse
-	$(BIN)/pytest -q -n $(TEST_PROCESSES) --dist loadgroup
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
