@@ -120,7 +120,7 @@ class Analyses:
     def _page_about(self, given: Sequence[str], blocks: Callable[..., Iterable[Block]]) -> str:
         """`blocks` gets the warehouse that holds these runs or files, and their names there."""
         paths, remarks = self._paths(given), []
-        warehouse, names = self._located(given)
+        warehouse, names = self._located(given, [path for path in paths if path])
         for name, path in zip(names, paths):
             if path:
                 remarks.append(f"{name} is the profile {path}.")
@@ -178,9 +178,8 @@ class Analyses:
             )
         return paths
 
-    def _located(self, names: Sequence[str]) -> tuple[Warehouse, list[str]]:
+    def _located(self, names: Sequence[str], paths: Sequence[Path]) -> tuple[Warehouse, list[str]]:
         """Runs in the warehouse, or files in a temporary one, which is kept until other files are asked for."""
-        paths = [path for path in self._paths(names) if path]
         if not paths:
             return self._warehouse(), list(names)
         if len(paths) < len(names):

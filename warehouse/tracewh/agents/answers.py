@@ -43,12 +43,8 @@ def failure(message: str) -> str:
 def page(blocks: Iterable[Block], is_of_files: bool = False) -> str:
     """Tables give way first, so that warnings and caveats stay. The first table is the overview, and goes last."""
     kept = [block for block in blocks if not isinstance(block, Drawing) or not _is_chart(block)]
-    overview = next((block for block in kept if isinstance(block, Table)), None)
     for most_rows in (200, 50, 15, 5, 2):
-        sections: list[list[str]] = [[]]
-        for block in kept:
-            sections += [[]] if isinstance(block, Heading) and sections[-1] else []
-            sections[-1] += _lines(block, max(most_rows, OVERVIEW_ROWS) if block is overview else most_rows)
+        sections = _sections(kept, most_rows)
         ends = list(itertools.accumulate(sum(len(line) + 1 for line in section) for section in sections))
         if ends[-1] <= MOST_CHARACTERS:
             break
@@ -102,6 +98,17 @@ def logged_warnings() -> Iterator[list[str]]:
         raise TracewhError("\n".join([str(error), *(f"warning: {text}" for text in dict.fromkeys(found))])) from None
     finally:
         logging.getLogger("tracewh").removeFilter(keep)
+
+
+def _sections(blocks: Sequence[Block], most_rows: int) -> list[list[str]]:
+    """The lines from each heading to the next."""
+    overview = next((block for block in blocks if isinstance(block, Table)), None)
+    sections: list[list[str]] = [[]]
+    for block in blocks:
+        if isinstance(block, Heading) and sections[-1]:
+            sections.append([])
+        sections[-1] += _lines(block, max(most_rows, OVERVIEW_ROWS) if block is overview else most_rows)
+    return sections
 
 
 def _is_chart(drawing: Drawing) -> bool:

@@ -15,13 +15,15 @@ def located(name: str, folders: Sequence[Path]) -> Path | None:
     found = candidates(name, folders)
     if len(found) > 1:
         raise TracewhError(f"{name} can mean {' or '.join(map(str, found))}: give the whole path")
-    for path in found:
-        # SQLite's log is read from beside its file, and a folder's links are followed.
-        beside = [Path(f"{path}-wal"), *(path.rglob("*") if path.is_dir() else ())]
-        links = (one for one in beside if one.is_symlink())
-        if link := next((one for one in links if not _is_plain_link(one, folders)), None):
-            raise TracewhError(f"{link} is a link to a folder, or out of the allowed folders: name one profile")
-    return found[0] if found else None
+    if not found:
+        return None
+    (path,) = found
+    # SQLite's log is read from beside its file, and a folder's links are followed.
+    beside = [Path(f"{path}-wal"), *(path.rglob("*") if path.is_dir() else ())]
+    links = (one for one in beside if one.is_symlink())
+    if link := next((one for one in links if not _is_plain_link(one, folders)), None):
+        raise TracewhError(f"{link} is a link to a folder, or out of the allowed folders: name one profile")
+    return path
 
 
 def candidates(name: str, folders: Sequence[Path]) -> list[Path]:

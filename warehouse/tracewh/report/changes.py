@@ -187,11 +187,15 @@ def macro_behind(diff: Diff, level: str) -> str:
 def diff_headline(diff: Diff) -> str:
     if diff.is_at_equal_batches and diff.before is None:
         return f"{diff.metric} cannot be compared: the runs share no batch of the later one's main phase"
-    how = " for one launch of each kernel" if diff.metric == launches.METRIC else ""
+    how = _per_launch(diff)
     if diff.is_at_equal_batches:
         main = diff.phases[0]
         how = " at equal batches" if main.is_at_equal_batches else f" in the phase {main.phase}"
     return f"{change_text(diff)}{how}: {diff_verdict(diff)}"
+
+
+def _per_launch(change: Change) -> str:
+    return " for one launch of each kernel" if change.metric == launches.METRIC else ""
 
 
 def diff_verdict(diff: Diff) -> str:
@@ -213,8 +217,7 @@ def check_blocks(check: Check) -> Iterator[Block]:
     if check.before is not None and check.baseline_runs:
         runs = check.baseline_runs
         baseline = runs[0] if len(runs) == 1 else f"the median of {len(runs)} runs, {runs[0]} to {runs[-1]}"
-        how = " for one launch of each kernel" if check.metric == launches.METRIC else ""
-        yield Text(f"{change_text(check)}{how}, against {baseline}")
+        yield Text(f"{change_text(check)}{_per_launch(check)}, against {baseline}")
     yield Text(f"{check.reason[0].upper()}{check.reason[1:]}.")
     yield from (Text(f"warning: {warning}") for warning in check.warnings)
     yield from map(Text, remarks(check))

@@ -42,6 +42,12 @@ def nodes(tree: Any) -> Iterator[Node]:
             pending += part
 
 
+def string_literal(expression: Node) -> str | None:
+    """The value of a text literal. None for any other expression."""
+    literal = expression.get("literal") or {}
+    return str(literal["text"]) if literal.get("kind") == "STRING" else None
+
+
 def are_same(one: Node, other: Node) -> bool:
     """Whether two trees differ in nothing but their own aliases, and where in the text they were written."""
     return _without_locations(one | {"alias": ""}) == _without_locations(other | {"alias": ""})

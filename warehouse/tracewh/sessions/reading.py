@@ -221,8 +221,8 @@ def check_compared_runs(connection: db.Connection, query: str) -> None:
         return
     calls = (node["function"] for node in syntax.nodes(syntax.parse(query)) if node.get("type") == "TABLE_FUNCTION")
     for call in (call for call in calls if COMPARING_MACRO.fullmatch(call.get("function_name", "").lower())):
-        literals = [argument["expression"].get("literal") or {} for argument in call["arguments"][:2]]
-        check_runs(connection, [literal["text"] for literal in literals if literal.get("kind") == "STRING"])
+        texts = [syntax.string_literal(argument["expression"]) for argument in call["arguments"][:2]]
+        check_runs(connection, [text for text in texts if text is not None])
 
 
 def no_such_run(run: str, known: Collection[str]) -> TracewhError:

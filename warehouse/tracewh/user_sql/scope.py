@@ -66,4 +66,4 @@ def _value(expression: Node, params: Any) -> Any:
     if expression["type"] == "VALUE_PARAMETER":
         given = params if isinstance(params, Mapping) else {str(n): value for n, value in enumerate(params or (), 1)}
         return given.get(expression["identifier"])
-    return expression["literal"]["text"] if expression.get("literal", {}).get("kind") == "STRING" else None
+    return syntax.string_literal(expression)
